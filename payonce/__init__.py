@@ -1,0 +1,1 @@
+"""The `payonce` command: argument parsing and wiring, with every heavy import left until needed."""

@@ -1,0 +1,1 @@
+"""Everything that runs Payonce on one machine: simulated providers, local servers and the demo."""
