@@ -1,0 +1,114 @@
+"""The commands that make and run a PostgreSQL cluster, as root or not."""
+
+import os
+import pwd
+import shutil
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from app.errors import UsageError
+from payonce.sandbox import programs
+from payonce.sandbox.files import write_private
+from payonce.sandbox.ports import HOST
+from payonce.sandbox.supervisor import Command, Supervisor
+
+SUPERUSER = "payonce"
+OPEN_FILES = Path("/proc/self/fd")
+# The caller's secrets, PG* variables and locale are kept from the server.
+ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}
+
+
+class Cluster:
+    """A cluster in `home/data`. All of `home` belongs to the user that PostgreSQL runs as."""
+
+    def __init__(self, home: Path, supervisor: Supervisor, durable: bool) -> None:
+        self._home = home
+        self._durable = durable
+        self._supervisor = supervisor
+        home.mkdir(mode=0o700, exist_ok=True)
+        self._run_as = _unprivileged(home)
+        self._hand_over(home)
+
+        version_file = home / "data" / "PG_VERSION"
+        made_by = int(version_file.read_text()) if version_file.exists() else None
+        installation = programs.find(programs.POSTGRES, self._run_as, prefer_major=made_by)
+        if made_by not in (None, installation.major):
+            raise UsageError(
+                f"{home} was made by PostgreSQL {made_by}, but this machine has {installation.major}. "
+                f"Put PostgreSQL {made_by} on PATH, or use another data folder."
+            )
+        self.bin_dir = installation.server.parent
+
+    def create_if_missing(self, password: str) -> None:
+        if (self._home / "data").exists():
+            return
+        # Made under another name, so that an interrupted initdb is never taken for a cluster.
+        shutil.rmtree(self._home / "draft", ignore_errors=True)
+        write_private(self._home / "password", password)
+        self._hand_over(self._home / "password")
+        with self._way_in() as (home, options):
+            argv = [
+                str(self.bin_dir / "initdb"),
+                f"--pgdata={home}/draft",
+                f"--username={SUPERUSER}",
+                f"--pwfile={home}/password",
+                "--auth=scram-sha-256",
+                "--encoding=UTF8",
+                "--locale=C",
+                *([] if self._durable else ["--no-sync"]),
+            ]
+            self._supervisor.run("initdb", Command(argv, ENVIRONMENT, popen_options=options))
+        (self._home / "password").unlink()
+        (self._home / "draft").rename(self._home / "data")
+
+    def start(self, port: int) -> None:
+        flush = "on" if self._durable else "off"
+        with self._way_in() as (home, options):
+            argv = [
+                str(self.bin_dir / "postgres"),
+                f"-D{home}/data",
+                f"--port={port}",
+                f"--listen_addresses={HOST}",
+                "--unix_socket_directories=",
+                "--max_connections=300",
+                "--timezone=UTC",
+                f"--fsync={flush}",
+                f"--full_page_writes={flush}",
+            ]
+            # SIGTERM would wait for every client to leave; SIGINT is the fast shutdown.
+            self._supervisor.start("postgres", Command(argv, ENVIRONMENT, signal.SIGINT, options))
+
+    def _hand_over(self, path: Path) -> None:
+        if self._run_as:
+            os.chown(path, self._run_as["user"], self._run_as["group"], follow_symlinks=False)
+
+    @contextmanager
+    def _way_in(self) -> Iterator[tuple[Path, dict[str, Any]]]:
+        """Yield a path by which PostgreSQL's user reaches `home`, and the Popen options it needs.
+
+        That user may be barred from a folder above, such as /root. A path through an inherited
+        descriptor starts at `home` itself, so no permissions have to change.
+        """
+        if not (self._run_as and OPEN_FILES.is_dir()):
+            yield self._home, self._run_as
+            return
+        descriptor = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            yield OPEN_FILES / str(descriptor), {**self._run_as, "pass_fds": [descriptor]}
+        finally:
+            os.close(descriptor)
+
+
+def _unprivileged(home: Path) -> dict[str, Any]:
+    """Popen options that give up root, which PostgreSQL refuses to run as."""
+    if os.geteuid() != 0:
+        return {}
+    # A cluster that an ordinary user made stays theirs when root runs it.
+    user, group = home.stat().st_uid, home.stat().st_gid
+    if user == 0:
+        nobody = pwd.getpwnam("nobody")
+        user, group = nobody.pw_uid, nobody.pw_gid
+    return {"user": user, "group": group, "extra_groups": [], "cwd": "/"}

@@ -1,0 +1,161 @@
+"""Real PostgreSQL and Redis, run from a data folder."""
+
+import fcntl
+import json
+import secrets
+import socket
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import psycopg
+
+from app.errors import UsageError
+from payonce.sandbox import programs
+from payonce.sandbox.files import write_private
+from payonce.sandbox.ports import HOST, free_port
+from payonce.sandbox.postgres import SUPERUSER, Cluster
+from payonce.sandbox.supervisor import Command, Supervisor
+
+DATABASE = "payonce"
+
+
+@dataclass(frozen=True)
+class Access:
+    """Kept between runs, so that the URLs stay the same while the ports are free."""
+
+    password: str
+    postgres_port: int
+    redis_port: int
+
+
+class Servers:
+    """Both servers on loopback, behind a password, for the length of a `with` block.
+
+    `durable=False` turns fsync off, for data that need not survive a crash of the machine. The
+    servers named in `skip` ("postgres", "redis") wait for their `start_` method.
+    """
+
+    def __init__(self, data_dir: Path, durable: bool = True, skip: Collection[str] = ()) -> None:
+        self.data_dir = data_dir.absolute()
+        self.supervisor = Supervisor(self.data_dir / "logs")
+        self._durable = durable
+        self._skip = skip
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(_claim(self.data_dir))
+            stack.enter_context(self.supervisor)
+            self._access = _load_access(self.data_dir / "servers.json")
+            if "postgres" not in self._skip:
+                self.start_postgres()
+            if "redis" not in self._skip:
+                self.start_redis()
+            self._exit_stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._exit_stack.close()
+
+    @property
+    def database_url(self) -> str:
+        return (
+            f"postgresql://{SUPERUSER}:{self._access.password}@{HOST}:{self._access.postgres_port}/{DATABASE}"
+        )
+
+    @property
+    def redis_url(self) -> str:
+        return f"redis://:{self._access.password}@{HOST}:{self._access.redis_port}/0"
+
+    def owns(self, url: str) -> bool:
+        """Whether `url` names one of this folder's servers, in this run or an earlier one."""
+        return f":{self._access.password}@" in url
+
+    def program(self, name: str) -> Path:
+        """A tool that came with one of the servers, such as pg_dump or redis-cli."""
+        return (self._redis_server.parent if name.startswith("redis") else self._cluster.bin_dir) / name
+
+    def start_postgres(self) -> None:
+        self._cluster.create_if_missing(self._access.password)
+        self._cluster.start(self._access.postgres_port)
+        self.supervisor.wait_until(self._postgres_answers, "PostgreSQL to start")
+        with self._connect() as conn:
+            if not conn.execute("SELECT 1 FROM pg_database WHERE datname = %s", [DATABASE]).fetchone():
+                conn.execute(f"CREATE DATABASE {DATABASE}")
+
+    def stop_postgres(self) -> None:
+        self.supervisor.stop("postgres")
+
+    def start_redis(self) -> None:
+        """Start Redis empty: it holds nothing that PostgreSQL cannot give again."""
+        # A file, since anyone on the machine can read a command line.
+        config = self.data_dir / "redis.conf"
+        write_private(
+            config,
+            f"bind {HOST}\n"
+            f"port {self._access.redis_port}\n"
+            f"requirepass {self._access.password}\n"
+            "maxmemory-policy noeviction\n"
+            'save ""\n',
+        )
+        command = Command([self._redis_server, config], popen_options={"cwd": self.data_dir})
+        self.supervisor.start("redis", command)
+        self.supervisor.wait_until(self._redis_answers, "Redis to start")
+
+    def stop_redis(self) -> None:
+        self.supervisor.stop("redis")
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return Cluster(self.data_dir / "postgres", self.supervisor, self._durable)
+
+    @cached_property
+    def _redis_server(self) -> Path:
+        return programs.find(programs.REDIS, run_as={}).server
+
+    def _connect(self) -> psycopg.Connection:
+        return psycopg.connect(self.database_url, dbname="postgres", autocommit=True, connect_timeout=5)
+
+    def _postgres_answers(self) -> bool:
+        try:
+            with self._connect():
+                return True
+        except psycopg.OperationalError:
+            return False
+
+    def _redis_answers(self) -> bool:
+        try:
+            with socket.create_connection((HOST, self._access.redis_port), timeout=5) as conn:
+                conn.sendall(f"AUTH {self._access.password}\r\n".encode())
+                return conn.recv(16).startswith(b"+OK")
+        except OSError:
+            return False
+
+
+@contextmanager
+def _claim(data_dir: Path) -> Iterator[None]:
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (data_dir / "lock").open("w")
+    except OSError as error:
+        raise UsageError(f"Cannot use {data_dir} as a data folder: {error.strerror}.") from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"Payonce is already running from {data_dir}.") from None
+        yield
+
+
+def _load_access(path: Path) -> Access:
+    saved = json.loads(path.read_text()) if path.exists() else {}
+    access = Access(
+        password=saved.get("password") or secrets.token_hex(16),
+        postgres_port=free_port(saved.get("postgres_port")),
+        redis_port=free_port(saved.get("redis_port")),
+    )
+    write_private(path, json.dumps(asdict(access)))
+    return access
