@@ -130,7 +130,7 @@ async def _download(package: Package, prefix: Path) -> None:
         ) from None
 
     print(f"Installing {package.title} from conda-forge into {prefix}", file=sys.stderr)
-    downloads = prefix.parent / "downloads"
+    downloads = prefix / "downloads"
     try:
         records = await rattler.solve(
             ["conda-forge"],
@@ -142,3 +142,4 @@ async def _download(package: Package, prefix: Path) -> None:
     except (GatewayError, InstallerError, SolverError) as error:
         reason = " ".join(str(error).split())
         raise UsageError(f"Cannot install {package.title} from conda-forge: {reason}") from error
+    shutil.rmtree(downloads)
