@@ -1,0 +1,11 @@
+-- Run once by psql, as a superuser. The owner runs migrations. The runtime role owns nothing, so it
+-- cannot drop the triggers that guard the ledger; `payonce migrate` grants it what it needs.
+\getenv owner_password POSTGRES_OWNER_PASSWORD
+\getenv runtime_password POSTGRES_RUNTIME_PASSWORD
+
+CREATE ROLE payonce_owner LOGIN PASSWORD :'owner_password';
+CREATE ROLE payonce_runtime LOGIN PASSWORD :'runtime_password';
+
+CREATE DATABASE payonce OWNER payonce_owner;
+REVOKE ALL ON DATABASE payonce FROM PUBLIC;
+GRANT CONNECT ON DATABASE payonce TO payonce_runtime;
