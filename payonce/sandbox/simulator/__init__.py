@@ -1,0 +1,7 @@
+"""A stateful stand-in for payment providers that speaks their wire protocols and fails on demand."""
+
+from payonce.sandbox.simulator.control import Control
+from payonce.sandbox.simulator.records import Call, ControlError, Movement, Webhook
+from payonce.sandbox.simulator.server import Simulator
+
+__all__ = ["Call", "Control", "ControlError", "Movement", "Simulator", "Webhook"]

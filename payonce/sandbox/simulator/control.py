@@ -1,0 +1,138 @@
+"""The client of the control routes."""
+
+import json
+from collections.abc import Mapping
+from contextlib import closing
+from http.client import HTTPConnection
+from typing import Any
+from urllib.parse import urlsplit
+
+from payonce.sandbox.simulator.faults import SLOW_SECONDS
+from payonce.sandbox.simulator.records import Call, ControlError, Json, Movement, Webhook
+
+TIMEOUT_SECONDS = 30  # a command waits for the early webhooks that it causes
+
+
+class Control:
+    """Watches and steers one account, from any thread or process. A refusal raises ControlError."""
+
+    def __init__(self, url: str, api_key: str) -> None:
+        self.url = url
+        self.api_key = api_key
+
+    # What happened
+
+    def movements(self) -> list[Movement]:
+        """All the money that moved, oldest first."""
+        return [Movement(**row) for row in self._send("movements")]
+
+    def calls(self) -> list[Call]:
+        """The most recent API calls, oldest first."""
+        return [Call(**row) for row in self._send("calls")]
+
+    def intent(self, id: str) -> Json:
+        """The intent as it is now. Unlike a look-up, this is not recorded and meets no fault."""
+        return dict(self._send("intent", intent_id=id))
+
+    # Faults
+
+    def inject(
+        self, action: str, fault: str, times: int | None = 1, *, seconds: float = SLOW_SECONDS
+    ) -> None:
+        """Spoil the next calls of an action ("*" for any). With `times=None`, until cleared."""
+        self._send("inject", action=action, fault=fault, times=times, seconds=seconds)
+
+    def fault_rates(self, seed: int, rates: Mapping[str, float], *, seconds: float = SLOW_SECONDS) -> None:
+        """Spoil any call with these probabilities."""
+        self._send("fault_rates", seed=seed, rates=dict(rates), seconds=seconds)
+
+    def latency(self, seconds: float) -> None:
+        """Make every call wait this long before it takes effect."""
+        self._send("latency", seconds=seconds)
+
+    def tamper(self, action: str, **fields: object) -> None:
+        """Override top-level fields of the next successful reply. The object itself stays true."""
+        self._send("tamper", action=action, fields=fields)
+
+    def clear_faults(self) -> None:
+        """Drop injections, rates, latency and tampering."""
+        self._send("clear_faults")
+
+    def fault_count(self) -> int:
+        """How many calls have met an injected or random fault."""
+        return int(self._send("fault_count"))
+
+    # Webhooks
+
+    def webhooks(
+        self,
+        url: str | None,
+        secret: str,
+        hold: bool = False,
+        seed: int = 0,
+        lost: float = 0,
+        repeated: float = 0,
+        reordered: float = 0,
+        early: float = 0,
+    ) -> None:
+        """Register the account's one endpoint. The last four arguments are probabilities per event."""
+        rates = {"lost": lost, "repeated": repeated, "reordered": reordered, "early": early}
+        self._send("webhooks", url=url, secret=secret, hold=hold, seed=seed, **rates)
+
+    def held_webhooks(self) -> list[Webhook]:
+        """Take the webhooks held so far, oldest first and freshly signed."""
+        rows = self._send("held_webhooks")
+        return [Webhook(row["type"], row["body"].encode(), row["headers"]) for row in rows]
+
+    # What shoppers, banks and staff do
+
+    def authenticate(self, intent_id: str, succeed: bool = True) -> None:
+        self._send("authenticate", intent_id=intent_id, succeed=succeed)
+
+    def finish_processing(self, intent_id: str, succeed: bool = True) -> None:
+        self._send("finish_processing", intent_id=intent_id, succeed=succeed)
+
+    def lapse_hold(self, intent_id: str) -> None:
+        self._send("lapse_hold", intent_id=intent_id)
+
+    def dashboard_refund(self, intent_id: str, amount: int) -> str:
+        """Refund without an API call, and so without metadata. Returns the refund's id."""
+        return str(self._send("dashboard_refund", intent_id=intent_id, amount=amount))
+
+    def hold_refunds(self, hold: bool = True) -> None:
+        """While on, new refunds stay pending until they are finished or failed."""
+        self._send("hold_refunds", hold=hold)
+
+    def finish_refund(self, refund_id: str) -> None:
+        self._send("finish_refund", refund_id=refund_id)
+
+    def fail_refund(self, refund_id: str) -> None:
+        """Fail a pending refund, or one that has already succeeded."""
+        self._send("fail_refund", refund_id=refund_id)
+
+    def open_dispute(self, intent_id: str, amount: int | None = None, inquiry: bool = False) -> str:
+        """Dispute a captured payment, by default in full. Returns the dispute's id."""
+        return str(self._send("open_dispute", intent_id=intent_id, amount=amount, inquiry=inquiry))
+
+    def close_dispute(self, dispute_id: str, won: bool) -> None:
+        self._send("close_dispute", dispute_id=dispute_id, won=won)
+
+    # Time
+
+    def forget_keys(self) -> None:
+        """Forget every idempotency key, as if its window had passed."""
+        self._send("forget_keys")
+
+    def advance(self, seconds: float) -> None:
+        """Move the account's clock on. Webhook signatures keep to the real one."""
+        self._send("advance", seconds=seconds)
+
+    def _send(self, command: str, **arguments: object) -> Any:
+        headers = {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
+        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=TIMEOUT_SECONDS)) as connection:
+            connection.request("POST", f"/_sandbox/{command}", json.dumps(arguments).encode(), headers)
+            response = connection.getresponse()
+            result = json.load(response)
+        if response.status != 200:
+            raise ControlError(result["error"])
+        return result

@@ -1,0 +1,36 @@
+"""The amounts Stripe accepts, in Stripe's own units."""
+
+from payonce.sandbox.simulator.stripe.errors import InvalidParameter
+
+MAXIMUM = 999_999_999_999
+MINIMUMS = {
+    **dict.fromkeys(("usd", "eur", "chf", "cad", "aud", "jpy"), 50),
+    "gbp": 30,
+    "huf": 17_500,
+    "mxn": 1_000,
+    "nok": 300,
+    "sek": 300,
+}
+# These are written with more decimals than can be charged.
+STEPS = {
+    **dict.fromkeys(("isk", "ugx"), 100),
+    **dict.fromkeys(("bhd", "jod", "kwd", "omr", "tnd"), 10),
+}
+
+
+def check_price(amount: int, currency: str) -> None:
+    if not (len(currency) == 3 and currency.isascii() and currency.isalpha()):
+        raise InvalidParameter(f"Invalid currency: {currency}.", param="currency")
+    minimum = MINIMUMS.get(currency, 1)
+    if amount < minimum:
+        message = f"Amount must be at least {minimum} in the minor unit of {currency}."
+        raise InvalidParameter(message, code="amount_too_small", param="amount")
+    if amount > MAXIMUM:
+        raise InvalidParameter(f"Amount must be at most {MAXIMUM}.", code="amount_too_large", param="amount")
+    check_step(amount, currency, "amount")
+
+
+def check_step(amount: int, currency: str, param: str) -> None:
+    step = STEPS.get(currency, 1)
+    if amount % step:
+        raise InvalidParameter(f"An amount in {currency} must be a multiple of {step}.", param=param)

@@ -1,0 +1,55 @@
+"""The payment method tokens, and what each one does."""
+
+from dataclasses import dataclass
+
+from payonce.sandbox.simulator.faults import Fault
+from payonce.sandbox.simulator.stripe.errors import InvalidParameter
+
+
+@dataclass(frozen=True)
+class Decline:
+    code: str
+    decline_code: str | None
+    message: str
+
+
+DECLINED = Decline("card_declined", "generic_decline", "Your card was declined.")
+NO_FUNDS = Decline("card_declined", "insufficient_funds", "Your card has insufficient funds.")
+AUTHENTICATION_REQUIRED = Decline(
+    "authentication_required", "authentication_required", "This payment requires authentication."
+)
+AUTHENTICATION_FAILED = Decline(
+    "payment_intent_authentication_failure", None, "The payment method failed authentication."
+)
+
+
+@dataclass(frozen=True)
+class Card:
+    brand: str = "visa"
+    decline: Decline | None = None
+    challenges: bool = False
+    stays_processing: bool = False
+    refunds_fail: bool = False
+    disputes: bool = False
+    fault: Fault | None = None
+
+
+CARDS = {
+    "pm_card_visa": Card(),
+    "pm_card_mastercard": Card(brand="mastercard"),
+    "pm_card_chargeDeclined": Card(decline=DECLINED),
+    "pm_card_chargeDeclinedInsufficientFunds": Card(decline=NO_FUNDS),
+    "pm_card_authenticationRequired": Card(challenges=True),
+    "pm_card_refundFail": Card(refunds_fail=True),
+    "pm_card_createDispute": Card(disputes=True),
+    "pm_sandbox_lostReply": Card(fault=Fault("lost_reply")),
+    "pm_sandbox_slowReply": Card(fault=Fault("slow", seconds=3)),
+    "pm_sandbox_processing": Card(stays_processing=True),
+}
+
+
+def check_token(token: str | None) -> None:
+    if token is not None and token not in CARDS:
+        raise InvalidParameter(
+            f"No such PaymentMethod: '{token}'", code="resource_missing", param="payment_method"
+        )

@@ -1,0 +1,49 @@
+"""The control commands that play the shopper, the bank and the merchant's staff."""
+
+from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.provider import Command
+from payonce.sandbox.simulator.records import Json
+from payonce.sandbox.simulator.stripe import cards, challenge, disputes, lifecycle, objects, refunds
+from payonce.sandbox.simulator.stripe.errors import unexpected_state
+
+
+def read_intent(account: Account, intent_id: str) -> Json:
+    return objects.find(account, "payment_intent", intent_id)
+
+
+def finish_processing(account: Account, intent_id: str, succeed: bool = True) -> None:
+    intent = read_intent(account, intent_id)
+    if intent["status"] != "processing":
+        raise unexpected_state(intent, "finished")
+    if succeed:
+        lifecycle.approve(account, intent)
+    else:
+        lifecycle.decline(account, intent, cards.DECLINED)
+
+
+def lapse_hold(account: Account, intent_id: str) -> None:
+    intent = read_intent(account, intent_id)
+    if intent["status"] != "requires_capture":
+        raise unexpected_state(intent, "released")
+    lifecycle.cancel(account, intent, "automatic")
+
+
+def catch_up(account: Account) -> None:
+    for intent in objects.every(account, "payment_intent"):
+        lifecycle.lapse_if_due(account, intent)
+    for refund in objects.every(account, "refund"):
+        refunds.schedule_failure(account, refund)
+
+
+COMMANDS: dict[str, Command] = {
+    "intent": read_intent,
+    "authenticate": challenge.authenticate,
+    "finish_processing": finish_processing,
+    "lapse_hold": lapse_hold,
+    "dashboard_refund": refunds.dashboard_refund,
+    "hold_refunds": refunds.hold_refunds,
+    "finish_refund": refunds.finish_refund,
+    "fail_refund": refunds.fail_refund,
+    "open_dispute": disputes.open_dispute,
+    "close_dispute": disputes.close_dispute,
+}

@@ -1,0 +1,67 @@
+"""Disputes. The money is told by their balance transactions, not by their status."""
+
+from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.records import ControlError, Json
+from payonce.sandbox.simulator.stripe import balance, objects
+
+FEE = 1_500  # kept even when the dispute is won
+RESPOND_WITHIN_SECONDS = 7 * 24 * 3600
+
+
+def open_dispute(account: Account, intent_id: str, amount: int | None = None, inquiry: bool = False) -> str:
+    intent = objects.find(account, "payment_intent", intent_id)
+    if intent["status"] != "succeeded":
+        raise ControlError(f"{intent_id} is {intent['status']}, so there is nothing to dispute")
+    # Banks pay no heed to earlier refunds or disputes, so there is no upper limit.
+    amount = intent["amount_received"] if amount is None else amount
+    if not isinstance(amount, int) or amount < 1:
+        raise ControlError("amount must be a positive integer")
+
+    dispute = objects.new(
+        account,
+        "dispute",
+        amount=amount,
+        balance_transactions=[],
+        charge=intent["latest_charge"],
+        currency=intent["currency"],
+        evidence_details={"due_by": account.now() + RESPOND_WITHIN_SECONDS, "has_evidence": False},
+        is_charge_refundable=inquiry,
+        livemode=False,
+        metadata={},
+        payment_intent=intent_id,
+        reason="fraudulent",
+        status="warning_needs_response" if inquiry else "needs_response",
+    )
+    objects.attach(account, dispute)
+    objects.update(account, objects.find(account, "charge", dispute["charge"]), disputed=True)
+    if inquiry:
+        _announce(account, dispute, "created")
+    else:
+        withdrawal = balance.move(account, "dispute", dispute, -amount, FEE)
+        objects.update(account, dispute, balance_transactions=[withdrawal])
+        _announce(account, dispute, "created", "funds_withdrawn")
+    return str(dispute["id"])
+
+
+def close_dispute(account: Account, dispute_id: str, won: bool) -> None:
+    dispute = objects.find(account, "dispute", dispute_id)
+    match dispute["status"], bool(won):
+        case "warning_needs_response", _:
+            objects.update(account, dispute, status="warning_closed")
+            _announce(account, dispute, "updated", "closed")
+        case "needs_response", False:
+            objects.update(account, dispute, status="lost")
+            _announce(account, dispute, "updated", "closed")
+        case "needs_response" | "lost", True:
+            dispute["balance_transactions"].append(
+                balance.move(account, "dispute_reversal", dispute, dispute["amount"])
+            )
+            objects.update(account, dispute, status="won", is_charge_refundable=True)
+            _announce(account, dispute, "updated", "closed", "funds_reinstated")
+        case status, _:
+            raise ControlError(f"{dispute_id} is already {status}")
+
+
+def _announce(account: Account, dispute: Json, *events: str) -> None:
+    for event in events:
+        objects.announce(account, f"charge.dispute.{event}", dispute)

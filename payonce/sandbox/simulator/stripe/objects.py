@@ -1,0 +1,86 @@
+"""Objects are kept in the shape they have on the wire. This file makes, finds, changes and announces them."""
+
+import hmac
+import json
+import secrets
+import time
+
+from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.records import Json, Webhook
+from payonce.sandbox.simulator.stripe.errors import InvalidParameter
+from payonce.sandbox.simulator.wire import JSON
+
+API_VERSION = "2026-12-16.endive"
+PREFIXES = {
+    "balance_transaction": "txn",
+    "charge": "ch",
+    "dispute": "dp",
+    "event": "evt",
+    "payment_intent": "pi",
+    "refund": "re",
+}
+
+
+def new(account: Account, kind: str, /, **fields: object) -> Json:
+    item = _stamp(account, kind) | fields
+    account.objects.put(item["id"], item)
+    return item
+
+
+def update(account: Account, item: Json, /, **fields: object) -> None:
+    item.update(fields)
+    account.objects.put(item["id"], item)
+
+
+def find(account: Account, kind: str, object_id: str, param: str | None = None) -> Json:
+    """A missing object is a 404 when the path names it, and a 400 when a parameter does."""
+    item: Json | None = account.objects.rows.get(object_id)
+    if item is None or item["object"] != kind:
+        status = 400 if param else 404
+        raise InvalidParameter(
+            f"No such {kind}: '{object_id}'", status, code="resource_missing", param=param or "id"
+        )
+    return item
+
+
+def every(account: Account, kind: str) -> list[Json]:
+    """Oldest first. This reads the whole account, so nothing that a payment waits for may use it."""
+    return [item for item in account.objects.rows.values() if item["object"] == kind]
+
+
+def attach(account: Account, item: Json) -> None:
+    """Make a refund or a dispute one of its intent's `children`."""
+    index, key = account.tables["children"], f"{item['payment_intent']}/{item['object']}"
+    index.put(key, [*index.rows.get(key, []), item["id"]])
+
+
+def children(account: Account, intent_id: str, kind: str) -> list[Json]:
+    ids = account.tables["children"].rows.get(f"{intent_id}/{kind}", [])
+    return [account.objects.rows[each] for each in ids]
+
+
+def announce(account: Account, event_type: str, item: Json) -> None:
+    """Send an event that shows the object as it is now, however late the event arrives."""
+    if account.webhooks.endpoint is None:
+        return
+    event = _stamp(account, "event") | {
+        "type": event_type,
+        "api_version": API_VERSION,
+        "data": {"object": item},
+        "livemode": False,
+        "pending_webhooks": 1,
+        "request": {"id": None, "idempotency_key": account.current_key},
+    }
+    body = json.dumps(event).encode()
+    account.emit(lambda secret: Webhook(event_type, body, JSON | {"Stripe-Signature": _sign(body, secret)}))
+
+
+def _sign(body: bytes, secret: str) -> str:
+    # The real clock, because that is what the receiver checks the age against.
+    timestamp = int(time.time())
+    digest = hmac.new(secret.encode(), b"%d.%b" % (timestamp, body), "sha256").hexdigest()
+    return f"t={timestamp},v1={digest}"
+
+
+def _stamp(account: Account, kind: str) -> Json:
+    return {"id": f"{PREFIXES[kind]}_{secrets.token_hex(12)}", "object": kind, "created": account.now()}
