@@ -22,7 +22,7 @@ PREFIXES = {
 
 
 def new(account: Account, kind: str, /, **fields: object) -> Json:
-    item = _stamp(account, kind) | fields
+    item: Json = _stamp(account, kind) | fields
     account.objects.put(item["id"], item)
     return item
 
