@@ -4,8 +4,6 @@ import os
 import pwd
 import shutil
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +24,20 @@ class Cluster:
 
     def __init__(self, home: Path, supervisor: Supervisor, durable: bool) -> None:
         self._home = home
-        self._durable = durable
         self._supervisor = supervisor
+        self._durable = durable
         home.mkdir(mode=0o700, exist_ok=True)
         self._run_as = _unprivileged(home)
         self._hand_over(home)
+        self.bin_dir = self._find_programs()
 
-        version_file = home / "data" / "PG_VERSION"
-        made_by = int(version_file.read_text()) if version_file.exists() else None
-        installation = programs.find(programs.POSTGRES, self._run_as, prefer_major=made_by)
-        if made_by not in (None, installation.major):
-            raise UsageError(
-                f"{home} was made by PostgreSQL {made_by}, but this machine has {installation.major}. "
-                f"Put PostgreSQL {made_by} on PATH, or use another data folder."
-            )
-        self.bin_dir = installation.server.parent
+        # The unprivileged user may be barred from a folder above, such as /root. A path through an
+        # inherited descriptor starts at `home` itself, so no permissions have to change.
+        self._descriptor = os.open(home, os.O_RDONLY | os.O_DIRECTORY)
+        self._way_in = OPEN_FILES / str(self._descriptor) if self._run_as and OPEN_FILES.is_dir() else home
+
+    def close(self) -> None:
+        os.close(self._descriptor)
 
     def create_if_missing(self, password: str) -> None:
         if (self._home / "data").exists():
@@ -49,57 +46,58 @@ class Cluster:
         shutil.rmtree(self._home / "draft", ignore_errors=True)
         write_private(self._home / "password", password)
         self._hand_over(self._home / "password")
-        with self._way_in() as (home, options):
-            argv = [
-                str(self.bin_dir / "initdb"),
-                f"--pgdata={home}/draft",
-                f"--username={SUPERUSER}",
-                f"--pwfile={home}/password",
-                "--auth=scram-sha-256",
-                "--encoding=UTF8",
-                "--locale=C",
-                *([] if self._durable else ["--no-sync"]),
-            ]
-            self._supervisor.run("initdb", Command(argv, ENVIRONMENT, popen_options=options))
+        initdb = self._command(
+            "initdb",
+            f"--pgdata={self._way_in}/draft",
+            f"--username={SUPERUSER}",
+            f"--pwfile={self._way_in}/password",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--locale=C",
+            *([] if self._durable else ["--no-sync"]),
+        )
+        self._supervisor.run("initdb", initdb)
         (self._home / "password").unlink()
         (self._home / "draft").rename(self._home / "data")
 
     def start(self, port: int) -> None:
         flush = "on" if self._durable else "off"
-        with self._way_in() as (home, options):
-            argv = [
-                str(self.bin_dir / "postgres"),
-                f"-D{home}/data",
-                f"--port={port}",
-                f"--listen_addresses={HOST}",
-                "--unix_socket_directories=",
-                "--max_connections=300",
-                "--timezone=UTC",
-                f"--fsync={flush}",
-                f"--full_page_writes={flush}",
-            ]
+        postgres = self._command(
+            "postgres",
+            f"-D{self._way_in}/data",
+            f"--port={port}",
+            f"--listen_addresses={HOST}",
+            "--unix_socket_directories=",
+            "--max_connections=300",
+            "--timezone=UTC",
+            f"--fsync={flush}",
+            f"--full_page_writes={flush}",
+        )
+        self._supervisor.start("postgres", postgres)
+
+    def _command(self, program: str, *args: str) -> Command:
+        return Command(
+            [self.bin_dir / program, *args],
+            env=ENVIRONMENT,
             # SIGTERM would wait for every client to leave; SIGINT is the fast shutdown.
-            self._supervisor.start("postgres", Command(argv, ENVIRONMENT, signal.SIGINT, options))
+            stop_signal=signal.SIGINT,
+            popen_options={**self._run_as, "pass_fds": [self._descriptor]},
+        )
+
+    def _find_programs(self) -> Path:
+        version_file = self._home / "data" / "PG_VERSION"
+        made_by = int(version_file.read_text()) if version_file.exists() else None
+        installation = programs.find(programs.POSTGRES, self._run_as, prefer_major=made_by)
+        if made_by not in (None, installation.major):
+            raise UsageError(
+                f"{self._home} was made by PostgreSQL {made_by}, but this machine has {installation.major}. "
+                f"Put PostgreSQL {made_by} on PATH, or use another data folder."
+            )
+        return installation.server.parent
 
     def _hand_over(self, path: Path) -> None:
         if self._run_as:
             os.chown(path, self._run_as["user"], self._run_as["group"], follow_symlinks=False)
-
-    @contextmanager
-    def _way_in(self) -> Iterator[tuple[Path, dict[str, Any]]]:
-        """Yield a path by which PostgreSQL's user reaches `home`, and the Popen options it needs.
-
-        That user may be barred from a folder above, such as /root. A path through an inherited
-        descriptor starts at `home` itself, so no permissions have to change.
-        """
-        if not (self._run_as and OPEN_FILES.is_dir()):
-            yield self._home, self._run_as
-            return
-        descriptor = os.open(self._home, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            yield OPEN_FILES / str(descriptor), {**self._run_as, "pass_fds": [descriptor]}
-        finally:
-            os.close(descriptor)
 
 
 def _unprivileged(home: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import json
 import secrets
 import socket
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -44,21 +44,22 @@ class Servers:
         self.supervisor = Supervisor(self.data_dir / "logs")
         self._durable = durable
         self._skip = skip
+        self._resources = ExitStack()
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            stack.enter_context(_claim(self.data_dir))
-            stack.enter_context(self.supervisor)
+        with self._resources:
+            self._resources.enter_context(_claim(self.data_dir))
+            self._resources.enter_context(self.supervisor)
             self._access = _load_access(self.data_dir / "servers.json")
             if "postgres" not in self._skip:
                 self.start_postgres()
             if "redis" not in self._skip:
                 self.start_redis()
-            self._exit_stack = stack.pop_all()
+            self._resources = self._resources.pop_all()
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._exit_stack.close()
+        self._resources.close()
 
     @property
     def database_url(self) -> str:
@@ -110,7 +111,8 @@ class Servers:
 
     @cached_property
     def _cluster(self) -> Cluster:
-        return Cluster(self.data_dir / "postgres", self.supervisor, self._durable)
+        cluster = Cluster(self.data_dir / "postgres", self.supervisor, self._durable)
+        return self._resources.enter_context(closing(cluster))
 
     @cached_property
     def _redis_server(self) -> Path:

@@ -28,7 +28,17 @@ LOG_TAIL_LINES = 15
 
 
 class ProcessFailed(Exception):
-    """A process exited unasked, or did not do in time what was expected of it."""
+    """A process did not do what was expected of it, or not in time."""
+
+
+class ProcessDied(ProcessFailed):
+    def __init__(self, name: str, status: int, log_path: Path) -> None:
+        self.name = name
+        self.summary = (
+            f"{name} was killed by signal {-status}" if status < 0 else f"{name} exited with status {status}"
+        )
+        tail = log_path.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
+        super().__init__("\n".join([f"{self.summary}. The end of {log_path}:", *tail]))
 
 
 @dataclass(frozen=True)
@@ -91,7 +101,7 @@ class Supervisor:
         """Run a command to its end, which must be a success."""
         self.start(name, command)
         if status := self.wait(name):
-            raise self._failure(name, status)
+            raise ProcessDied(name, status, self.log_path(name))
 
     def pid(self, name: str) -> int:
         return self._running[name].pid
@@ -139,7 +149,7 @@ class Supervisor:
             for name, process in self._running.items():
                 if (status := process.poll()) is not None:
                     self.kill(name)
-                    raise self._failure(name, status)
+                    raise ProcessDied(name, status, self.log_path(name))
 
     def wait_until(self, condition: Callable[[], object], what: str, timeout_seconds: float = 60) -> None:
         """Poll `condition`, and give up early if a process dies meanwhile."""
@@ -156,11 +166,6 @@ class Supervisor:
         # Losing the reaper must not get in the way of an orderly stop.
         with suppress(BrokenPipeError):
             self._reaper.stdin.write(f"{groups}\n".encode())
-
-    def _failure(self, name: str, status: int) -> ProcessFailed:
-        ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        tail = self.log_path(name).read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
-        return ProcessFailed("\n".join([f"{name} {ending}. The end of {self.log_path(name)}:", *tail]))
 
 
 @contextmanager
