@@ -1,0 +1,63 @@
+"""`payonce up`: the stack in the foreground, with data that lasts."""
+
+import os
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import NoReturn
+
+from payonce.sandbox.stack import Stack, is_setting
+from payonce.sandbox.supervisor import ProcessDied
+
+WATCH_SECONDS = 0.5
+# A process that dies this often is broken, and starting it again would only hide that.
+MOST_DEATHS_A_MINUTE = 3
+# A real provider's secrets, left in the shell, must not replace the sandbox's.
+NOT_PASSED_ON = ("PAYONCE_PROVIDER_API_KEY", "PAYONCE_PROVIDER_WEBHOOK_SECRET")
+
+WELCOME = """\
+Payonce is up, with a sandbox in place of Stripe. Ctrl-C stops it.
+
+  URL       {url}
+  API key   {api_key}
+  Docs      {url}/docs
+  Settings  {data_dir}/env
+  Logs      {data_dir}/logs
+
+Take a payment:
+
+  curl {url}/v1/payments -H 'Authorization: Bearer {api_key}' -H 'Idempotency-Key: order-1' \
+-H 'Content-Type: application/json' \
+-d '{{"amount": 1999, "currency": "USD", "payment_method": "pm_card_visa"}}'
+"""
+
+
+def serve(data_dir: Path, port: int) -> NoReturn:
+    """Run until interrupted."""
+    settings = {
+        name: value
+        for name, value in os.environ.items()
+        if value and is_setting(name) and name not in NOT_PASSED_ON
+    }
+    with Stack(data_dir, port=port, settings=settings) as stack:
+        for name in ("DATABASE_URL", "REDIS_URL"):
+            if not stack.servers.owns(stack.settings[name]):
+                print(f"Using {name} from the environment.", file=sys.stderr)
+        print(WELCOME.format(url=stack.url, api_key=stack.merchant.api_key, data_dir=data_dir), flush=True)
+        _keep_alive(stack)
+
+
+def _keep_alive(stack: Stack) -> NoReturn:
+    deaths: defaultdict[str, list[float]] = defaultdict(list)
+    while True:
+        time.sleep(WATCH_SECONDS)
+        try:
+            stack.supervisor.check()
+        except ProcessDied as death:
+            now = time.monotonic()
+            deaths[death.name] = [*(at for at in deaths[death.name] if now - at < 60), now]
+            if len(deaths[death.name]) > MOST_DEATHS_A_MINUTE:
+                raise
+            print(f"{death.summary}. Starting it again.", file=sys.stderr)
+            stack.supervisor.start(death.name)
