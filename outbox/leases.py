@@ -1,0 +1,102 @@
+"""A worker's hold on one row.
+
+Every write checks the lease's token and raises `LeaseLost` when the row has moved on. That rolls
+back the caller's transaction, which is what keeps a worker that froze from writing stale results.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, TextClause, text
+
+
+@dataclass(frozen=True)
+class Lease:
+    row_id: int
+    token: UUID
+    topic: str
+    subject: str
+    lane: str
+    attempt: int
+    seconds: float
+
+
+class LeaseLost(Exception):
+    """The lease ran out and the row was given back."""
+
+
+def _under_lease(assignments: str) -> TextClause:
+    return text(f"UPDATE outbox SET {assignments} WHERE id = :row_id AND token = :token")
+
+
+_LET_GO = "token = NULL, held_until = NULL, wanted_again = false"
+
+_TAKE = text("""
+    UPDATE outbox
+    SET state = 'taken', token = gen_random_uuid(), held_until = now() + make_interval(secs => :seconds),
+        attempts = attempts + 1, publishes = 0
+    WHERE id = :row_id AND state IN ('waiting', 'published') AND due_at <= now()
+    RETURNING id, token, topic, subject, lane, attempts
+""")
+_RENEW = _under_lease("subject = :subject, held_until = now() + make_interval(secs => :seconds)")
+_FINISH = _under_lease(f"""
+    state = CASE WHEN wanted_again THEN 'waiting' ELSE 'finished' END,
+    finished_at = CASE WHEN NOT wanted_again THEN now() END, crashes = 0, {_LET_GO}
+""")
+_RELEASE = _under_lease(f"""
+    state = 'waiting', crashes = 0, {_LET_GO},
+    due_at = CASE WHEN wanted_again THEN now() ELSE now() + make_interval(secs => :seconds) END
+""")
+_PUT_BACK = _under_lease(f"state = 'waiting', attempts = attempts - 1, {_LET_GO}")
+_CRASH = _under_lease("held_until = now(), last_error = :error")
+_HOLD_LANE = text("""
+    INSERT INTO outbox_lane_holds AS held (lane, until) VALUES (:lane, now() + make_interval(secs => :seconds))
+    ON CONFLICT (lane) DO UPDATE SET until = greatest(held.until, excluded.until)
+""")
+
+
+def take(conn: Connection, row_id: int, *, lease_seconds: float) -> Lease | None:
+    """Start a lease on a due, unheld row. A duplicate or late message finds none."""
+    row = conn.execute(_TAKE, {"row_id": row_id, "seconds": lease_seconds}).first()
+    if row is None:
+        return None
+    return Lease(row.id, row.token, row.topic, row.subject, row.lane, row.attempts, lease_seconds)
+
+
+def renew(conn: Connection, lease: Lease, *, seconds: float | None = None) -> None:
+    """Prove that the lease is still ours, and start it again."""
+    _write(conn, _RENEW, lease, subject=lease.subject, seconds=seconds or lease.seconds)
+
+
+def hand_over(conn: Connection, lease: Lease, subject: str) -> Lease:
+    """Carry on with the next subject in the same row, which saves a trip through the broker."""
+    successor = replace(lease, subject=subject)
+    renew(conn, successor)
+    return successor
+
+
+def finish(conn: Connection, lease: Lease) -> None:
+    """End the row. If its subject was enqueued again meanwhile, it runs once more instead."""
+    _write(conn, _FINISH, lease)
+
+
+def release(conn: Connection, lease: Lease, *, delay_seconds: float) -> None:
+    """Give the row back, to be tried again after a delay."""
+    _write(conn, _RELEASE, lease, seconds=delay_seconds)
+
+
+def hold_lane(conn: Connection, lease: Lease, *, seconds: float) -> None:
+    """Give the row back untried, and hold its whole lane, so that every row keeps its place in line."""
+    _write(conn, _PUT_BACK, lease)
+    conn.execute(_HOLD_LANE, {"lane": lease.lane, "seconds": seconds})
+
+
+def crash(conn: Connection, lease: Lease, error: str) -> None:
+    """End the lease now. The relay then treats the row as it would after a worker's death."""
+    _write(conn, _CRASH, lease, error=error)
+
+
+def _write(conn: Connection, statement: TextClause, lease: Lease, **values: Any) -> None:
+    if conn.execute(statement, {"row_id": lease.row_id, "token": lease.token, **values}).rowcount == 0:
+        raise LeaseLost(f"outbox row {lease.row_id}")

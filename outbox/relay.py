@@ -1,0 +1,132 @@
+"""One pass of the relay: take back what was dropped, then publish what is due."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from sqlalchemy import Connection, Engine, text
+
+MAX_CRASHES = 5
+
+
+class Broker(Protocol):
+    def depth(self, queue: str) -> int:
+        """How many messages wait in the queue."""
+
+    def publish(self, queue: str, row_ids: Sequence[int]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Bounds:
+    per_queue: int
+    per_lane: int
+    republish_cap_seconds: float
+
+
+@dataclass(frozen=True)
+class Parked:
+    row_id: int
+    topic: str
+    subject: str
+    last_error: str | None
+
+
+# Lists the lanes by hopping through the index, so that the cost does not grow with the backlog.
+_LANES = """
+    WITH RECURSIVE lanes AS (
+        (SELECT queue, lane FROM outbox WHERE state = 'waiting' ORDER BY queue, lane LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM lanes, LATERAL (
+            SELECT queue, lane FROM outbox
+            WHERE state = 'waiting' AND (queue, lane) > (lanes.queue, lanes.lane)
+            ORDER BY queue, lane LIMIT 1
+        ) next
+    ), open_lanes AS (
+        SELECT * FROM lanes
+        WHERE NOT EXISTS (SELECT FROM outbox_lane_holds held WHERE held.lane = lanes.lane AND until > now())
+    )
+"""
+_DUE_IN_LANE = """
+    SELECT id, priority, due_at FROM outbox
+    WHERE state = 'waiting' AND queue = open_lanes.queue AND lane = open_lanes.lane AND due_at <= now()
+    ORDER BY priority, due_at
+"""
+
+_SURVEY = text(f"""
+    {_LANES}
+    SELECT EXISTS (SELECT FROM outbox WHERE held_until <= now()) AS dropped,
+           ARRAY(SELECT DISTINCT queue FROM open_lanes, LATERAL ({_DUE_IN_LANE} LIMIT 1) due) AS due_queues
+""")
+
+# A message that nobody took costs the row nothing. Only a lease that ran out counts as a crash.
+_TAKE_BACK = text("""
+    WITH dropped AS (
+        SELECT id, state = 'taken' AS crashed FROM outbox WHERE held_until <= now() FOR UPDATE SKIP LOCKED
+    )
+    UPDATE outbox
+    SET state = CASE WHEN crashed AND crashes + 1 >= :max_crashes THEN 'parked' ELSE 'waiting' END,
+        due_at = CASE WHEN crashed THEN now() + make_interval(secs => random() * 2 ^ crashes) ELSE due_at END,
+        crashes = crashes + CAST(crashed AS integer), token = NULL, held_until = NULL, wanted_again = false
+    FROM dropped WHERE outbox.id = dropped.id
+    RETURNING state, outbox.id, topic, subject, last_error
+""")
+
+# Relays take turns, or each would fill the same free room.
+_MY_TURN = text("SELECT pg_try_advisory_xact_lock(hashtext('payonce.relay'))")
+
+_MARK_PUBLISHED = text(f"""
+    {_LANES}, in_flight AS (
+        SELECT lane, count(*) AS rows FROM outbox WHERE held_until IS NOT NULL AND queue = :queue GROUP BY lane
+    ), picked AS (
+        SELECT due.id FROM open_lanes LEFT JOIN in_flight USING (lane), LATERAL (
+            {_DUE_IN_LANE} LIMIT greatest(:per_lane - coalesce(in_flight.rows, 0), 0) FOR UPDATE SKIP LOCKED
+        ) due
+        WHERE open_lanes.queue = :queue
+        ORDER BY due.priority, due.due_at
+        LIMIT greatest(least(:broker_room, :per_queue - (SELECT coalesce(sum(rows), 0) FROM in_flight)), 0)
+    ), marked AS (
+        UPDATE outbox
+        SET state = 'published', publishes = publishes + 1,
+            held_until = now() + make_interval(secs => least(2 ^ least(publishes + 1, 30), :cap_seconds))
+        WHERE id = ANY(ARRAY(SELECT id FROM picked))
+        RETURNING id, priority, due_at
+    )
+    SELECT id FROM marked ORDER BY priority, due_at
+""")
+
+
+def relay_once(
+    engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callable[[Connection, Parked], None]
+) -> int:
+    """Return how many rows were published. The broker is only called between transactions."""
+    with engine.connect() as conn:
+        survey = conn.execute(_SURVEY).one()
+    if survey.dropped:
+        with engine.begin() as conn:
+            for state, *row in conn.execute(_TAKE_BACK, {"max_crashes": MAX_CRASHES}).all():
+                if state == "parked":
+                    on_parked(conn, Parked(*row))
+
+    published = 0
+    for queue in survey.due_queues:
+        # Messages that no worker is reading count against the bound, or an outage would multiply them.
+        broker_room = bounds.per_queue - broker.depth(queue)
+        with engine.begin() as conn:
+            row_ids = _mark_published(conn, queue, bounds, broker_room)
+        if row_ids:
+            broker.publish(queue, row_ids)
+            published += len(row_ids)
+    return published
+
+
+def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> list[int]:
+    if broker_room <= 0 or not conn.scalar(_MY_TURN):
+        return []
+    limits = {
+        "queue": queue,
+        "per_queue": bounds.per_queue,
+        "per_lane": bounds.per_lane,
+        "broker_room": broker_room,
+        "cap_seconds": bounds.republish_cap_seconds,
+    }
+    return list(conn.scalars(_MARK_PUBLISHED, limits))
