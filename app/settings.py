@@ -1,0 +1,143 @@
+"""Settings, read from the environment."""
+
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.errors import UsageError
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in schemes and parts.port != 0
+        except ValueError:  # Its message could quote part of a password.
+            valid = False
+        if not valid:
+            raise ValueError(f"must be a URL that starts with {schemes[0]}://")
+        return url
+
+    return AfterValidator(check)
+
+
+PostgresUrl = Annotated[str, _url("postgresql", "postgres", "postgresql+psycopg")]
+RedisUrl = Annotated[str, _url("redis", "rediss")]
+WebUrl = Annotated[str, _url("https", "http")]
+Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
+Count = Annotated[int, Field(ge=1, le=100_000)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="PAYONCE_", env_ignore_empty=True, validate_by_name=True, frozen=True
+    )
+
+    database_url: PostgresUrl = Field(
+        validation_alias="DATABASE_URL",
+        repr=False,
+        description="PostgreSQL 15 or newer, as the runtime role.",
+    )
+    migration_database_url: PostgresUrl | None = Field(
+        default=None, repr=False, description="The owner role, if it is not the runtime role. Touches P5."
+    )
+    redis_url: RedisUrl | None = Field(
+        default=None,
+        validation_alias="REDIS_URL",
+        repr=False,
+        description="The broker and the shared rate limit. Needed by the relay and the workers.",
+    )
+    secret_key: SecretStr | None = Field(
+        default=None, min_length=24, description="Long random text that encrypts stored secrets."
+    )
+    port: int = Field(
+        default=8000, ge=1, le=65535, validation_alias="PORT", description="Where `web` listens."
+    )
+
+    lease_seconds: Seconds = Field(
+        default=60, description="How long a silent worker keeps a row. Touches P2: it is the time to recover."
+    )
+    provider_timeout_seconds: Seconds = Field(
+        default=25,
+        description="How long to wait for a provider, at most half the lease. "
+        "Touches P3: a call that takes longer is unknown until it is looked up.",
+    )
+    sweep_interval_seconds: Seconds = Field(default=120, description="How often the sweep runs. Touches P2.")
+    stuck_after_seconds: Seconds = Field(
+        default=120,
+        description="When the sweep asks again about a silent operation. "
+        "Touches P2: after five times this, an unknown outcome becomes a case.",
+    )
+    challenge_seconds: Seconds = Field(
+        default=3600,
+        description="How long a shopper has for 3-D Secure. Touches P2: the payment is then expired.",
+    )
+    overdue_after_seconds: Seconds = Field(
+        default=7 * 86400,
+        description="How long a provider may keep something pending. Touches P2: it then becomes a case.",
+    )
+    alert_url: WebUrl | None = Field(
+        default=None, repr=False, description="Receives each new case, in the form that Slack accepts."
+    )
+
+    web_processes: Count = Field(default=1, description="Processes per `web`.")
+    web_threads: Count = Field(default=64, description="Threads per web process. A quarter never `wait`.")
+    worker_threads: Count = Field(default=16, description="Rows that one `worker` handles at once.")
+    database_connections: Count = Field(default=10, description="The most connections per process.")
+    in_flight_per_queue: Count = Field(default=256, description="Rows published or running, per queue.")
+    in_flight_per_provider: Count = Field(
+        default=64, description="Rows published or running, per provider account."
+    )
+
+    @model_validator(mode="after")
+    def _a_call_fits_in_a_lease(self) -> Self:
+        # The timeout applies to connecting and then again to reading.
+        if self.lease_seconds < 2 * self.provider_timeout_seconds:
+            raise ValueError(
+                f"PAYONCE_LEASE_SECONDS ({self.lease_seconds:g}) must be at least twice "
+                f"PAYONCE_PROVIDER_TIMEOUT_SECONDS ({self.provider_timeout_seconds:g})"
+            )
+        return self
+
+    @property
+    def escalate_after_seconds(self) -> float:
+        return 5 * self.stuck_after_seconds
+
+    @property
+    def retry_cap_seconds(self) -> float:
+        """The longest wait between two tries of a row."""
+        return 2 * self.lease_seconds
+
+    def require_redis_url(self) -> str:
+        if self.redis_url is None:
+            raise UsageError("REDIS_URL is not set.")
+        return self.redis_url
+
+    def require_secret_key(self) -> str:
+        if self.secret_key is None:
+            raise UsageError("PAYONCE_SECRET_KEY is not set. Make one with: openssl rand -hex 32")
+        return self.secret_key.get_secret_value()
+
+
+def variable_name(field: str) -> str:
+    alias = Settings.model_fields[field].validation_alias if field in Settings.model_fields else field
+    return alias if isinstance(alias, str) else f"PAYONCE_{field.upper()}"
+
+
+def load_settings() -> Settings:
+    """Read the environment. What is wrong is named in one line that never quotes a value."""
+    try:
+        return Settings()  # type: ignore[call-arg]
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        message = error["msg"].removeprefix("Value error, ")
+        if not error["loc"]:
+            raise UsageError(f"{message}.") from None
+        name = variable_name(str(error["loc"][0]))
+        if error["type"] == "missing":
+            raise UsageError(f"{name} is not set. To try Payonce without one, run: payonce up") from None
+        if error["type"] == "too_short":
+            message = f"must be at least {error['ctx']['min_length']} characters long"
+        raise UsageError(f"{name}: {message}.") from None

@@ -1,0 +1,12 @@
+"""Every kind of outbox row. Each kind of work has its own queue, so that none waits behind another."""
+
+from outbox import Topic
+
+OPERATION = Topic("operation", queue="provider")
+INBOX = Topic("inbox", queue="inbox")
+ALERT = Topic("alert", queue="webhooks")
+SWEEP = Topic("sweep", queue="maintenance")
+AUDIT_RECENT = Topic("audit_recent", queue="maintenance")
+AUDIT_FULL = Topic("audit_full", queue="maintenance")
+
+QUEUES = ("provider", "inbox", "webhooks", "maintenance")
