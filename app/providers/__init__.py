@@ -1,0 +1,6 @@
+"""Adapters, which speak each provider's protocol and touch no database."""
+
+from app.providers.contract import Adapter
+from app.providers.stripe import StripeAdapter
+
+ADAPTERS: dict[str, type[Adapter]] = {"stripe": StripeAdapter}

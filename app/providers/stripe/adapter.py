@@ -1,0 +1,101 @@
+"""The Stripe adapter.
+
+A payment is two operations. The intent is created unconfirmed, which moves no money; its id is
+committed; then it is confirmed. So a lost confirmation is settled by reading a known id, and since
+one intent cannot succeed twice, not even a forgotten key can charge again.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from app.providers.contract import (
+    Answered,
+    Credentials,
+    Kind,
+    NotFound,
+    Notice,
+    Order,
+    Outcome,
+    Refused,
+    Unknown,
+)
+from app.providers.facts import ProviderFact
+from app.providers.stripe import calls, webhooks
+from app.providers.stripe.client import Client, Trouble
+from app.providers.stripe.objects import UNITS, read_fact
+
+_MAX_REFUND_PAGES = 10
+
+
+class StripeAdapter:
+    first_operation: ClassVar[Kind] = Kind.PREPARE
+    key_lifetime: ClassVar[timedelta] = timedelta(hours=23)
+    # Stripe allows 25 calls a second per endpoint, and a payment uses two endpoints.
+    default_rate_limit: ClassVar[int] = 50
+    can_look_up: ClassVar[bool] = True
+
+    def __init__(self, credentials: Credentials) -> None:
+        self._client = Client(credentials)
+        self._live = credentials.api_key.startswith(("sk_live_", "rk_live_"))
+
+    @staticmethod
+    def check_amount(amount: int, currency: str) -> None:
+        UNITS.to_provider(amount, currency)
+
+    def build_request(self, order: Order) -> dict[str, Any]:
+        return calls.build_request(order)
+
+    def send(self, request: Mapping[str, Any], key: str) -> Outcome:
+        options = {"idempotency_key": key, "stripe_version": request["version"]}
+        return _outcome(self._client.call("post", request["path"], **request["params"], **options))
+
+    def look_up(self, order: Order) -> Outcome:
+        if order.kind is not Kind.REFUND:
+            outcome = _outcome(
+                self._client.call("get", calls.intent_path(order), **calls.charge_expansion(order))
+            )
+        elif order.refund_reference:
+            outcome = _outcome(
+                self._client.call("get", f"/v1/refunds/{quote(order.refund_reference, safe='')}")
+            )
+        else:
+            outcome = self._find_refund(order)
+        return NotFound() if isinstance(outcome, Refused) else outcome
+
+    def check_credentials(self) -> str | None:
+        reply = self._client.call("get", "/v1/balance")
+        if isinstance(reply, dict):
+            return None
+        return reply.failure["message"] if isinstance(reply, Refused) else reply.detail
+
+    def verify_webhook(self, body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> list[Notice]:
+        return [webhooks.verify(body, headers.get("Stripe-Signature", ""), secrets)]
+
+    def read_notice(self, body: bytes) -> ProviderFact | None:
+        return webhooks.read(body, live=self._live)
+
+    def _find_refund(self, order: Order) -> Outcome:
+        """Refunds cannot be searched, so list the intent's and look for our tag."""
+        query = {"payment_intent": order.payment_reference, "limit": 100}
+        for _ in range(_MAX_REFUND_PAGES):
+            page = self._client.call("get", "/v1/refunds", **query)
+            if not isinstance(page, dict):
+                return page
+            if not isinstance(refunds := page.get("data"), list):
+                return Unknown("unreadable reply")
+            for refund in refunds:
+                if (fact := read_fact(refund)) and fact.tag == order.tag:
+                    return Answered(fact)
+            if not (refunds and page.get("has_more")):
+                break
+            query["starting_after"] = refunds[-1]["id"]
+        return NotFound()
+
+
+def _outcome(reply: dict[str, Any] | Trouble) -> Outcome:
+    if not isinstance(reply, dict):
+        return reply
+    fact = read_fact(reply)
+    return Answered(fact) if fact else Unknown("unreadable reply")
