@@ -1,0 +1,16 @@
+"""Cases: whatever Payonce cannot decide goes to a person, once, with its evidence."""
+
+from app.cases.kinds import CaseKind
+from app.cases.store import Case, Problem, close_case, get_case, list_cases, open_case, open_subjects, settle
+
+__all__ = [
+    "Case",
+    "CaseKind",
+    "Problem",
+    "close_case",
+    "get_case",
+    "list_cases",
+    "open_case",
+    "open_subjects",
+    "settle",
+]

@@ -1,0 +1,47 @@
+"""Telling a person about a new case."""
+
+from html import escape
+
+import requests
+import structlog
+from sqlalchemy import Engine
+
+import outbox
+from app.cases.store import Case, get_case
+from app.settings import Settings
+
+log = structlog.get_logger()
+
+# About a day at the longest wait. The case itself stays open and listed.
+_MAX_ATTEMPTS = 300
+_RETRY_CAP_SECONDS = 600
+
+
+def deliver(engine: Engine, settings: Settings, lease: outbox.Lease) -> None:
+    with engine.connect() as conn:
+        case = get_case(conn, lease.subject)
+    done = settings.alert_url is None or _post(settings.alert_url, case, settings.provider_timeout_seconds)
+    with engine.begin() as conn:
+        if done or lease.attempt >= _MAX_ATTEMPTS:
+            outbox.finish(conn, lease)
+        else:
+            delay = outbox.backoff_seconds(lease.attempt, cap_seconds=_RETRY_CAP_SECONDS)
+            outbox.release(conn, lease, delay_seconds=delay)
+
+
+def _post(url: str, case: Case, timeout_seconds: float) -> bool:
+    message = f"Payonce opened a case, {case.kind}: {case.summary}\nSee: payonce cases show {case.id}"
+    # Slack reads angle brackets as links and mentions.
+    body = {"text": escape(message, quote=False)}
+    try:
+        with requests.post(
+            url, json=body, timeout=timeout_seconds, allow_redirects=False, stream=True
+        ) as reply:
+            if 200 <= reply.status_code < 300:
+                return True
+            trouble = f"HTTP {reply.status_code}"
+    except requests.RequestException as error:
+        # Only its name, because the message quotes the URL, which is a secret.
+        trouble = type(error).__name__
+    log.error("alert_not_delivered", case_id=case.id, trouble=trouble)
+    return False

@@ -1,0 +1,30 @@
+"""The kinds of case. Each has an entry in the runbook, and a comment here on what its subject is."""
+
+from enum import StrEnum, auto
+
+
+class CaseKind(StrEnum):
+    # An operation.
+    UNKNOWN_OUTCOME = auto()
+    OVERDUE = auto()
+    # The operation that was answered, or the payment if none was open.
+    UNEXPECTED_ANSWER = auto()
+    # A payment.
+    CANCEL_REFUSED = auto()
+    CAPTURE_FAILED = auto()
+    MONEY_IN_SUSPENSE = auto()
+    PAID_BACK_TWICE = auto()
+    # A refund.
+    REFUND_FAILED = auto()
+    UNEXPECTED_REFUND = auto()
+    # An inbox row.
+    EARLY_FACT = auto()
+    # The provider's reference.
+    UNKNOWN_PAYMENT = auto()
+    # A provider account.
+    CREDENTIALS_REFUSED = auto()
+    PROVIDER_STALLED = auto()
+    # An outbox row.
+    PARKED = auto()
+    # A merchant and an invariant.
+    BROKEN_INVARIANT = auto()

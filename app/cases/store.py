@@ -1,0 +1,137 @@
+"""Opening, listing and closing cases."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+import structlog
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+from sqlalchemy import Connection, text
+
+import outbox
+from app import events, paging, topics
+from app.cases.kinds import CaseKind
+from app.db import AnyRow, Json, columns
+from app.errors import NotFound
+from app.ids import new_id
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: CaseKind
+    subject: str
+    summary: str
+    evidence: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    merchant_id: str | None
+    payment_id: str | None
+    kind: str
+    subject: str
+    status: Literal["open", "closed"]
+    summary: str
+    evidence: Json
+    action: str | None
+    reason: str | None
+    actor: str | None
+    created_at: datetime
+    closed_at: datetime | None
+
+    @property
+    def version(self) -> int:
+        return 1 if self.status == "open" else 2
+
+
+class CaseView(BaseModel, title="Case", from_attributes=True):
+    id: str
+    kind: str
+    status: Literal["open", "closed"]
+    version: int
+    payment_id: str | None
+    subject: str
+    summary: str
+    evidence: Json
+    action: str | None
+    reason: str | None
+    actor: str | None
+    created_at: datetime
+    closed_at: datetime | None
+
+
+_OPEN = text(f"""
+    INSERT INTO cases (id, merchant_id, payment_id, kind, subject, summary, evidence)
+    VALUES (:id, :merchant_id, :payment_id, :kind, :subject, :summary, :evidence)
+    ON CONFLICT (subject, kind) WHERE status = 'open' DO NOTHING RETURNING {columns(Case)}
+""")
+_CLOSED = (
+    "status = 'closed', closed_at = clock_timestamp(), action = :action, reason = :reason, actor = :actor"
+)
+_CLOSE = text(f"UPDATE cases SET {_CLOSED} WHERE id = :id AND status = 'open' RETURNING {columns(Case)}")
+_SETTLE = text(f"""
+    UPDATE cases SET {_CLOSED}
+    WHERE status = 'open' AND subject = ANY(:subjects) AND kind = coalesce(:kind, kind)
+    RETURNING {columns(Case)}
+""")
+_BY_ID = text(f"SELECT {columns(Case)} FROM cases WHERE id = :id")
+_OPEN_SUBJECTS = text("SELECT subject FROM cases WHERE status = 'open' AND kind = :kind")
+
+
+def open_case(
+    conn: Connection, problem: Problem, *, merchant_id: str | None, payment_id: str | None = None
+) -> Case | None:
+    """Open a case and raise the alert. Return None if this problem already has an open case."""
+    values = {
+        **vars(problem),
+        "id": new_id("case"),
+        "merchant_id": merchant_id,
+        "payment_id": payment_id,
+        "evidence": to_jsonable_python(problem.evidence),
+    }
+    if (row := conn.execute(_OPEN, values).first()) is None:
+        return None
+    case = _announce(conn, row, "case.opened")
+    outbox.enqueue(conn, topics.ALERT, case.id)
+    log.warning("case_opened", case_id=case.id, kind=case.kind, payment_id=payment_id, summary=case.summary)
+    return case
+
+
+def close_case(conn: Connection, case_id: str, *, action: str, reason: str, actor: str) -> Case | None:
+    """Record a person's decision. Return None if the case was closed already."""
+    row = conn.execute(_CLOSE, {"id": case_id, "action": action, "reason": reason, "actor": actor}).first()
+    return _announce(conn, row, "case.closed") if row else None
+
+
+def settle(conn: Connection, subjects: Collection[str], reason: str, *, kind: CaseKind | None = None) -> None:
+    """Close the cases that later evidence has settled."""
+    if subjects:
+        values = {"subjects": list(subjects), "kind": kind, "reason": reason}
+        for row in conn.execute(_SETTLE, values | {"action": "settled", "actor": "payonce"}).all():
+            _announce(conn, row, "case.closed")
+
+
+def get_case(conn: Connection, case_id: str) -> Case:
+    if (row := conn.execute(_BY_ID, {"id": case_id}).first()) is None:
+        raise NotFound("case")
+    return Case(*row)
+
+
+def list_cases(conn: Connection, window: paging.Window, **equal: str | None) -> paging.Page[Case]:
+    return paging.newest_first(conn, "cases", Case, equal, window)
+
+
+def open_subjects(conn: Connection, kind: CaseKind) -> set[str]:
+    return set(conn.scalars(_OPEN_SUBJECTS, {"kind": kind}))
+
+
+def _announce(conn: Connection, row: AnyRow, event_type: str) -> Case:
+    case = Case(*row)
+    if case.merchant_id:
+        events.emit(conn, case.merchant_id, event_type, CaseView.model_validate(case))
+    return case

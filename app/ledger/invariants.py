@@ -1,0 +1,60 @@
+"""The ledger's invariants, checked apart from the triggers that hold them."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, text
+
+from app import violations as checks
+from app.schema import APPEND_ONLY_TABLES
+from app.violations import Violation
+
+_QUERIES = {
+    "journal_balances": """
+        SELECT j.merchant_id, j.id, 'Its ' || e.currency || ' entries add up to ' || sum(e.amount) || ', not 0.'
+        FROM journals j JOIN entries e ON e.journal_id = j.id WHERE j.posted_at >= :since
+        GROUP BY j.id, e.currency HAVING sum(e.amount) <> 0
+    """,
+    "journal_is_whole": """
+        SELECT j.merchant_id, j.id, 'It was posted with ' || j.entry_count || ' entries and has ' || count(e) || '.'
+        FROM journals j LEFT JOIN entries e ON e.journal_id = j.id WHERE j.posted_at >= :since
+        GROUP BY j.id HAVING count(e) <> j.entry_count
+    """,
+    "entry_fits_its_account": """
+        SELECT j.merchant_id, j.id, 'Entry ' || e.line || ' has another currency, merchant or time than it should.'
+        FROM journals j JOIN entries e ON e.journal_id = j.id LEFT JOIN accounts a ON a.id = e.account_id
+        WHERE j.posted_at >= :since AND (a.currency, a.merchant_id, j.effective_at)
+            IS DISTINCT FROM (e.currency, j.merchant_id, e.effective_at)
+    """,
+}
+_WHOLE_LEDGER_QUERIES = {
+    "entry_has_a_journal": """
+        SELECT a.merchant_id, e.journal_id, 'Entry ' || e.line || ' is there, and its journal is gone.'
+        FROM entries e LEFT JOIN accounts a ON a.id = e.account_id
+        WHERE NOT EXISTS (SELECT FROM journals j WHERE j.id = e.journal_id)
+    """,
+}
+_TRIGGERS_ARE_ON = {
+    "triggers_are_on": """
+        SELECT NULL, tgrelid::regclass || '.' || tgname, 'This trigger is disabled.' FROM pg_trigger
+        WHERE tgenabled NOT IN ('O', 'A') AND NOT tgisinternal AND tgrelid::regclass::text = ANY(:tables)
+    """
+}
+_COULD_DISABLE_TRIGGERS = text(
+    "SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = 'entries'::regclass"
+)
+
+
+def violations(conn: Connection, since: datetime | None = None) -> Iterator[Violation]:
+    yield from checks.find(conn, _QUERIES, since=since or datetime.min.replace(tzinfo=UTC))
+    yield from checks.find(conn, _TRIGGERS_ARE_ON, tables=list(APPEND_ONLY_TABLES))
+    if since is None:
+        yield from checks.find(conn, _WHOLE_LEDGER_QUERIES)
+
+
+def warnings(conn: Connection) -> Iterator[str]:
+    if conn.scalar(_COULD_DISABLE_TRIGGERS):
+        yield (
+            "The runtime role owns the ledger's tables, so it could turn their protection off. "
+            "Name a separate owner in PAYONCE_MIGRATION_DATABASE_URL."
+        )

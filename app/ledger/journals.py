@@ -1,0 +1,95 @@
+"""What a journal is, and reading the ones that were posted."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from sqlalchemy import Connection, text
+
+from app.db import AnyRow
+from app.ids import new_id
+
+
+@dataclass(frozen=True)
+class Entry:
+    account: str
+    amount: int  # A debit is positive and a credit negative.
+    currency: str
+
+
+def debit(account: str, amount: int, currency: str) -> Entry:
+    return Entry(account, amount, currency)
+
+
+def credit(account: str, amount: int, currency: str) -> Entry:
+    return Entry(account, -amount, currency)
+
+
+@dataclass(frozen=True)
+class Movement:
+    """Money that moved at a provider. However often and by whatever way we hear of it, it is posted once."""
+
+    provider_id: str
+    kind: str
+    reference: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Journal:
+    id: str = field(default_factory=lambda: new_id("jnl"))
+    kind: str
+    entries: tuple[Entry, ...]
+    reason: str
+    reference: str | None = None
+    provider_id: str | None = None
+    payment_id: str | None = None
+    reverses: str | None = None
+    effective_at: datetime | None = None
+
+    def reversal(self, *, kind: str, reason: str) -> "Journal":
+        """The journal that undoes this one."""
+        entries = tuple(replace(entry, amount=-entry.amount) for entry in self.entries)
+        return Journal(
+            kind=kind,
+            entries=entries,
+            reason=reason,
+            reference=self.reference,
+            provider_id=self.provider_id,
+            payment_id=self.payment_id,
+            reverses=self.id,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Posted(Journal):
+    merchant_id: str
+    actor: str
+    effective_at: datetime = field()
+    posted_at: datetime
+
+
+SELECT_POSTED = """
+    SELECT j.id, j.merchant_id, j.kind, j.reason, j.actor, j.reference, j.provider_id, j.payment_id, j.reverses,
+           j.effective_at, j.posted_at,
+           (SELECT json_agg(json_build_array(a.code, e.amount, e.currency) ORDER BY e.line)
+            FROM entries e JOIN accounts a ON a.id = e.account_id WHERE e.journal_id = j.id) AS entries
+    FROM journals j
+"""
+_BY_MOVEMENT = text(
+    f"{SELECT_POSTED} WHERE reference = :reference AND kind = :kind AND provider_id = :provider_id"
+)
+_BY_PAYMENT = text(f"{SELECT_POSTED} WHERE payment_id = :payment_id ORDER BY posted_at")
+
+
+def as_posted(row: AnyRow) -> Posted:
+    values = row._asdict()
+    values["entries"] = tuple(Entry(*entry) for entry in row.entries or ())
+    return Posted(**values)
+
+
+def find_movement(conn: Connection, movement: Movement) -> Posted | None:
+    row = conn.execute(_BY_MOVEMENT, vars(movement)).first()
+    return as_posted(row) if row else None
+
+
+def of_payment(conn: Connection, payment_id: str) -> list[Posted]:
+    return [as_posted(row) for row in conn.execute(_BY_PAYMENT, {"payment_id": payment_id})]

@@ -1,0 +1,219 @@
+"""A merchant's accounts at providers, with their secrets encrypted."""
+
+import re
+import time
+from dataclasses import dataclass, field
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection, Engine, text
+
+from app.crypto import Vault
+from app.db import Json, columns
+from app.errors import Conflict, Invalid, NotFound
+from app.ids import new_id
+from app.merchants import require_merchant
+from app.providers import ADAPTERS
+from app.providers.contract import Adapter, Credentials
+from app.settings import Settings
+
+# Webhooks signed with the old secret can still be on their way.
+OLD_WEBHOOK_SECRET_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class ProviderAccount:
+    id: str
+    merchant_id: str
+    name: str
+    kind: str
+    is_default: bool
+    base_url: str | None
+    rate_limit: int
+    paused_reason: str | None
+    encrypted_secrets: str = field(repr=False)
+
+    @property
+    def adapter_type(self) -> type[Adapter]:
+        return ADAPTERS[self.kind]
+
+    @property
+    def clearing_account(self) -> str:
+        return f"psp_clearing:{self.name}"
+
+    @property
+    def webhook_path(self) -> str:
+        return f"/webhooks/{self.id}"
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What to set on an account. None leaves a value as it is."""
+
+    api_key: str | None = field(default=None, repr=False)
+    webhook_secret: str | None = field(default=None, repr=False)
+    forget_old_webhook_secret: bool = False
+    base_url: str | None = None
+    rate_limit: int | None = None
+    make_default: bool = False
+
+
+class Keyring:
+    """Opens accounts' secrets. It keeps an adapter, and so its connections, until the account changes."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.vault = Vault(settings.require_secret_key())
+        self._timeout_seconds = settings.provider_timeout_seconds
+        self.adapter = lru_cache(maxsize=256)(self._new_adapter)
+
+    def webhook_secrets(self, account: ProviderAccount) -> list[str]:
+        secrets = self.vault.decrypt(account.encrypted_secrets)
+        old_is_valid = time.time() < secrets.get("old_webhook_secret_until", 0)
+        names = ["webhook_secret", "old_webhook_secret"] if old_is_valid else ["webhook_secret"]
+        return [secrets[name] for name in names if secrets.get(name)]
+
+    def _new_adapter(self, account: ProviderAccount) -> Adapter:
+        api_key = self.vault.decrypt(account.encrypted_secrets)["api_key"]
+        return account.adapter_type(Credentials(api_key, account.base_url, self._timeout_seconds))
+
+
+_SELECT = f"SELECT {columns(ProviderAccount)} FROM provider_accounts"
+_BY_ID = text(f"{_SELECT} WHERE id = :id")
+_CHOSEN = text(f"""
+    {_SELECT} WHERE merchant_id = :merchant_id AND coalesce(CAST(:chosen AS text) IN (id, name), is_default)
+""")
+_LIST = text(f"{_SELECT} WHERE merchant_id = coalesce(:merchant_id, merchant_id) ORDER BY id")
+_LOCK_MERCHANT = text("SELECT FROM merchants WHERE id = :id FOR NO KEY UPDATE")
+_INSERT = text("""
+    INSERT INTO provider_accounts (id, merchant_id, name, kind, is_default, rate_limit, encrypted_secrets)
+    VALUES (:id, :merchant_id, :name, :kind,
+            NOT EXISTS (SELECT FROM provider_accounts WHERE merchant_id = :merchant_id), :rate_limit, :secrets)
+    ON CONFLICT (merchant_id, name) DO NOTHING RETURNING id
+""")
+_UPDATE = text("""
+    UPDATE provider_accounts
+    SET encrypted_secrets = :secrets, base_url = coalesce(:base_url, base_url),
+        rate_limit = coalesce(:rate_limit, rate_limit), is_default = is_default OR :make_default
+    WHERE id = :id
+""")
+_CLEAR_DEFAULT = text("UPDATE provider_accounts SET is_default = false WHERE merchant_id = :id")
+_SET_PAUSE = text("UPDATE provider_accounts SET paused_reason = :reason WHERE id = :id")
+
+
+def add(
+    conn: Connection, vault: Vault, merchant_id: str, name: str, kind: str, changes: Changes
+) -> ProviderAccount:
+    """The merchant's first account is its default."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", name):
+        raise Invalid(
+            "invalid_name", "A provider's name is 1 to 40 letters, digits, dots, hyphens or underscores."
+        )
+    if kind not in ADAPTERS:
+        raise Invalid("unknown_kind", f"The kind of provider must be one of: {', '.join(ADAPTERS)}.")
+    if not changes.api_key:
+        raise Invalid("missing_api_key", "The provider's API key is needed: set PAYONCE_PROVIDER_API_KEY.")
+    require_merchant(conn, merchant_id)
+    conn.execute(_LOCK_MERCHANT, {"id": merchant_id})
+    values = {
+        "id": new_id("prov"),
+        "merchant_id": merchant_id,
+        "name": name,
+        "kind": kind,
+        "rate_limit": ADAPTERS[kind].default_rate_limit,
+        "secrets": vault.encrypt({}),
+    }
+    if (account_id := conn.scalar(_INSERT, values)) is None:
+        raise Conflict("name_taken", f"This merchant already has a provider named {name}.")
+    return update(conn, vault, account_id, changes)
+
+
+def update(conn: Connection, vault: Vault, account_id: str, changes: Changes) -> ProviderAccount:
+    merchant_id = get(conn, account_id).merchant_id
+    conn.execute(_LOCK_MERCHANT, {"id": merchant_id})
+    secrets = _rotated(vault.decrypt(get(conn, account_id).encrypted_secrets), changes)
+    if changes.make_default:
+        conn.execute(_CLEAR_DEFAULT, {"id": merchant_id})
+    values = {
+        "id": account_id,
+        "secrets": vault.encrypt(secrets),
+        "base_url": changes.base_url and _checked_url(changes.base_url),
+        "rate_limit": changes.rate_limit,
+        "make_default": changes.make_default,
+    }
+    conn.execute(_UPDATE, values)
+    return get(conn, account_id)
+
+
+def get(conn: Connection, account_id: str) -> ProviderAccount:
+    if (row := conn.execute(_BY_ID, {"id": account_id}).first()) is None:
+        raise NotFound(f"provider account: {account_id}")
+    return ProviderAccount(*row)
+
+
+def choose(conn: Connection, merchant_id: str, id_or_name: str | None) -> ProviderAccount:
+    """The account that a payment asked for, or else the merchant's default."""
+    if row := conn.execute(_CHOSEN, {"merchant_id": merchant_id, "chosen": id_or_name}).first():
+        return ProviderAccount(*row)
+    if id_or_name:
+        raise Invalid(
+            "unknown_provider", "provider is not the id or name of one of this merchant's providers."
+        )
+    raise Invalid("no_provider", "This merchant has no provider yet. Add one with: payonce providers add")
+
+
+def list_accounts(conn: Connection, merchant_id: str | None = None) -> list[ProviderAccount]:
+    return [ProviderAccount(*row) for row in conn.execute(_LIST, {"merchant_id": merchant_id})]
+
+
+def pause(conn: Connection, account_id: str, reason: str) -> ProviderAccount:
+    """Stop calling the provider. Requests are still accepted, and facts are still recorded."""
+    conn.execute(_SET_PAUSE, {"id": account_id, "reason": reason})
+    return get(conn, account_id)
+
+
+def resume(conn: Connection, account_id: str) -> ProviderAccount:
+    conn.execute(_SET_PAUSE, {"id": account_id, "reason": None})
+    return get(conn, account_id)
+
+
+def check_secret_key(engine: Engine, settings: Settings) -> None:
+    """Refuse to start with the wrong key, rather than fail at every payment."""
+    vault = Vault(settings.require_secret_key())
+    with engine.connect() as conn:
+        if sample := conn.scalar(text("SELECT encrypted_secrets FROM provider_accounts ORDER BY id LIMIT 1")):
+            vault.decrypt(sample)
+
+
+def installation_id(conn: Connection) -> str:
+    return str(conn.scalar(text("SELECT id FROM installation")))
+
+
+def _rotated(old: Json, changes: Changes) -> Json:
+    new = dict(old)
+    for name, pasted in (("api_key", changes.api_key), ("webhook_secret", changes.webhook_secret)):
+        if not pasted:
+            continue
+        if not re.fullmatch(r"[!-~]+", pasted.strip()):
+            raise Invalid(
+                "invalid_secret", f"The {name.replace('_', ' ')} has spaces or characters outside ASCII."
+            )
+        new[name] = pasted.strip()
+    if changes.forget_old_webhook_secret:
+        return new | {"old_webhook_secret": None}
+    if old.get("webhook_secret") != new.get("webhook_secret"):
+        new["old_webhook_secret"] = old.get("webhook_secret")
+        new["old_webhook_secret_until"] = time.time() + OLD_WEBHOOK_SECRET_SECONDS
+    return new
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = (
+            parts.scheme in ("https", "http") and parts.hostname and parts.port != 0 and not parts.username
+        )
+    except ValueError:
+        valid = False
+    if not valid:
+        raise Invalid("invalid_url", "A provider's URL starts with https:// or http://, and holds no login.")
+    return url.rstrip("/")
