@@ -1,0 +1,104 @@
+"""The guard: the one place where a payment changes.
+
+The API, the worker, the inbox, the sweep, settlement and operators all bring their facts here.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from app import cases, events, ledger, money
+from app.cases import CaseKind, Problem
+from app.payments import charges, disputes, operations, postings, refunds, states, store, views
+from app.payments.decisions import Close, Decision, Fact, Move, NoEffect, RefundRequested, Requested
+from app.payments.states import State
+from app.payments.store import Cause, Payment
+from app.providers.facts import DisputeFact, PaymentFact, Puzzle, RefundFact
+
+Verdict = Literal["applied", "no_change", "early", "unexpected"]
+
+
+@dataclass(frozen=True)
+class Applied:
+    payment: Payment
+    verdict: Verdict
+
+
+def apply(conn: Connection, payment_id: str, fact: Fact, cause: Cause) -> Applied:
+    """Lock the payment, decide what the fact means, and write every consequence in the caller's transaction."""
+    old = store.lock(conn, payment_id)
+    if old.state is State.CREATED and isinstance(fact, PaymentFact):
+        # The provider knows of a call that we do not, as after a restore from backup.
+        old = apply(conn, payment_id, Move(State.SUBMITTED), cause).payment
+
+    decision = _decide(conn, old, fact, cause)
+    new = decision.payment
+    refunded_more = new.state is State.PARTIALLY_REFUNDED and new.amount_refunded != old.amount_refunded
+    moved = isinstance(fact, Move) or new.state is not old.state or refunded_more
+    if moved:
+        states.check(old.state, new.state, late_failure=decision.late_failure)
+    if new != old or decision.touched:
+        new = replace(new, version=old.version + 1)
+        store.update(conn, new)
+    if moved:
+        store.log_transition(conn, old.state, new, cause)
+        operations.settle(conn, new)
+
+    posted = [
+        journal
+        for journal in decision.journals
+        if ledger.post(conn, new.merchant_id, journal, actor=cause.actor)
+    ]
+    if any(entry.account == postings.SUSPENSE for journal in posted for entry in journal.entries):
+        _review_suspense(conn, new)
+    for problem in decision.problems:
+        cases.open_case(conn, problem, merchant_id=new.merchant_id, payment_id=new.id)
+
+    news = (
+        new.state if moved and new.state not in (State.SUBMITTED, State.UNKNOWN) else decision.payment_event
+    )
+    if news:
+        events.emit(conn, new.merchant_id, f"payment.{news}", views.payment(conn, new))
+    for event_type, data in decision.events:
+        events.emit(conn, new.merchant_id, event_type, data)
+
+    if decision.early:
+        return Applied(new, "early")
+    if any(problem.kind is CaseKind.UNEXPECTED_ANSWER for problem in decision.problems):
+        return Applied(new, "unexpected")
+    return Applied(new, "applied" if new != old or posted or decision.events else "no_change")
+
+
+def _decide(conn: Connection, payment: Payment, fact: Fact, cause: Cause) -> Decision:
+    match fact:
+        case PaymentFact():
+            return charges.reported(conn, payment, fact, cause)
+        case RefundFact():
+            return refunds.reported(conn, payment, fact)
+        case DisputeFact():
+            return disputes.reported(conn, payment, fact)
+        case Puzzle():
+            return charges.puzzled(conn, payment, fact)
+        case Move():
+            return Decision(charges.entered(payment, fact.to, fact.failure))
+        case Close():
+            return charges.close(conn, payment, fact, cause)
+        case Requested():
+            return charges.requested(conn, payment, fact, cause)
+        case RefundRequested():
+            return refunds.requested(conn, payment, fact, cause)
+        case NoEffect() if fact.operation.refund_id:
+            return refunds.not_made(conn, payment, fact.operation.refund_id, fact.failure)
+        case NoEffect():
+            return charges.had_no_effect(conn, payment, fact, cause)
+
+
+def _review_suspense(conn: Connection, payment: Payment) -> None:
+    if left := postings.in_suspense(conn, payment.id):
+        sums = " and ".join(money.display(amount, currency) for currency, amount in left.items())
+        summary = f"Money moved that {payment.id}, which is {payment.state}, cannot account for: {sums}."
+        problem = Problem(CaseKind.MONEY_IN_SUSPENSE, payment.id, summary, {"in_suspense": left})
+        cases.open_case(conn, problem, merchant_id=payment.merchant_id, payment_id=payment.id)
+    else:
+        cases.settle(conn, [payment.id], "Nothing is left in suspense.", kind=CaseKind.MONEY_IN_SUSPENSE)

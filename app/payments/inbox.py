@@ -1,0 +1,120 @@
+"""Webhooks in: verify, store and acknowledge at once; then work from the stored row."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import structlog
+from sqlalchemy import Connection, Engine, text
+
+import outbox
+from app import cases, topics
+from app.cases import CaseKind, Problem
+from app.db import AnyRow, transact
+from app.ids import new_id
+from app.merchants import provider_accounts
+from app.merchants.provider_accounts import Keyring, ProviderAccount
+from app.payments import guard
+from app.payments.store import Cause
+from app.providers.contract import BadWebhook
+from app.providers.facts import PaymentFact, ProviderFact, Reported
+from app.settings import Settings
+
+_RESULTS = {"applied": "applied", "no_change": "no_change", "unexpected": "case"}
+_NO_MONEY = (Reported.PREPARED, Reported.DECLINED, Reported.FAILED, Reported.CANCELLED, Reported.EXPIRED)
+
+_STORE = text("""
+    INSERT INTO inbox (id, provider_id, event_key, type, body) VALUES (:id, :provider_id, :key, :type, :body)
+    ON CONFLICT (provider_id, event_key) DO NOTHING RETURNING id
+""")
+_LOAD = text("""
+    SELECT id, provider_id, type, body, result, date_part('epoch', now() - received_at) AS age_seconds
+    FROM inbox WHERE id = :id
+""")
+_RECORD = text("""
+    UPDATE inbox SET payment_id = coalesce(:payment_id, payment_id), result = CAST(:result AS text),
+                     processed_at = CASE WHEN CAST(:result AS text) IS NOT NULL THEN now() END
+    WHERE id = :id
+""")
+_BY_TAG = text("SELECT id FROM payments WHERE id = :id AND provider_id = :provider_id")
+_BY_REFERENCE = text(
+    "SELECT id FROM payments WHERE provider_reference = :reference AND provider_id = :provider_id"
+)
+
+
+def receive(
+    conn: Connection, keyring: Keyring, provider_id: str, body: bytes, headers: Mapping[str, str]
+) -> None:
+    account = provider_accounts.get(conn, provider_id)
+    if not (secrets := keyring.webhook_secrets(account)):
+        raise BadWebhook("no_webhook_secret", "This provider account has no webhook secret yet.")
+    for notice in keyring.adapter(account).verify_webhook(body, headers, secrets):
+        if inbox_id := conn.scalar(_STORE, {"id": new_id("inb"), "provider_id": account.id, **vars(notice)}):
+            outbox.enqueue(conn, topics.INBOX, inbox_id, lane=f"inbox:{account.id}")
+
+
+def process(engine: Engine, settings: Settings, keyring: Keyring, lease: outbox.Lease) -> None:
+    def work(conn: Connection) -> None:
+        stored = conn.execute(_LOAD, {"id": lease.subject}).one()
+        if stored.result or _apply(conn, settings, keyring, stored):
+            outbox.finish(conn, lease)
+        else:
+            delay = outbox.backoff_seconds(lease.attempt, cap_seconds=settings.retry_cap_seconds)
+            outbox.release(conn, lease, delay_seconds=delay)
+
+    transact(engine, work)
+
+
+def give_up(conn: Connection, inbox_id: str) -> None:
+    """Stop waiting for what an early fact depends on."""
+    conn.execute(_RECORD, {"id": inbox_id, "payment_id": None, "result": "case"})
+
+
+def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRow) -> bool:
+    """Return False if the notice has to wait."""
+
+    def record(result: str | None, payment_id: str | None = None) -> bool:
+        conn.execute(_RECORD, {"id": stored.id, "payment_id": payment_id, "result": result})
+        return result is not None
+
+    account = provider_accounts.get(conn, stored.provider_id)
+    if (fact := keyring.adapter(account).read_notice(stored.body)) is None:
+        return record("not_understood")
+    if fact.tag and fact.tag.installation != provider_accounts.installation_id(conn):
+        fact = replace(fact, tag=None)
+    if (payment_id := _find_payment(conn, account, fact)) is None:
+        return record("case" if _report_stranger(conn, account, fact) else "not_ours")
+
+    structlog.contextvars.bind_contextvars(payment_id=payment_id)
+    verdict = guard.apply(conn, payment_id, fact, Cause("webhook", stored.id, actor=account.name)).verdict
+    if verdict != "early":
+        cases.settle(conn, [stored.id], "What it waited for has arrived.")
+        return record(_RESULTS[verdict], payment_id)
+    if stored.age_seconds > settings.escalate_after_seconds:
+        summary = (
+            f"A {stored.type} webhook for {payment_id} still waits for news that should have come first."
+        )
+        problem = Problem(CaseKind.EARLY_FACT, stored.id, summary, {"fact": fact})
+        cases.open_case(conn, problem, merchant_id=account.merchant_id, payment_id=payment_id)
+    return record(None, payment_id)
+
+
+def _find_payment(conn: Connection, account: ProviderAccount, fact: ProviderFact) -> str | None:
+    """By our tag first, since a webhook can arrive before the reply that brings the provider's reference."""
+    scope = {"provider_id": account.id}
+    tagged = conn.scalar(_BY_TAG, scope | {"id": fact.tag.payment_id}) if fact.tag else None
+    found: str | None = tagged or conn.scalar(_BY_REFERENCE, scope | {"reference": fact.payment_reference})
+    return found
+
+
+def _report_stranger(conn: Connection, account: ProviderAccount, fact: ProviderFact) -> bool:
+    """Our own tag on a payment that we do not know means that we have lost data."""
+    if fact.tag is None or (isinstance(fact, PaymentFact) and fact.status in _NO_MONEY):
+        return False
+    # Two provider accounts can be one account at the provider, and then each hears of the other's payments.
+    if conn.scalar(text("SELECT true FROM payments WHERE id = :id"), {"id": fact.tag.payment_id}):
+        return False
+    reference = fact.payment_reference or fact.tag.payment_id
+    summary = f"The provider has {reference}, which we made as {fact.tag.payment_id} and have no record of."
+    problem = Problem(CaseKind.UNKNOWN_PAYMENT, reference, summary, {"fact": fact, "provider": account.id})
+    cases.open_case(conn, problem, merchant_id=account.merchant_id)
+    return True

@@ -1,0 +1,65 @@
+"""Payments against their own history and against the ledger."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from app import violations as checks
+from app.violations import Violation
+
+_RECENT = "p.id IN (SELECT payment_id FROM journals WHERE posted_at >= :since AND payment_id IS NOT NULL)"
+
+
+def _booked(kinds: str, accounts: str) -> str:
+    return f"""coalesce((
+        SELECT sum(e.amount)
+        FROM journals j JOIN entries e ON e.journal_id = j.id JOIN accounts a ON a.id = e.account_id
+        WHERE j.payment_id = p.id AND j.kind IN ({kinds}) AND e.currency = p.currency
+          AND split_part(a.code, ':', 1) IN ({accounts})
+    ), 0)"""
+
+
+# What went to suspense cancels its share of clearing, since the payment does not count it as captured.
+_CAPTURED = _booked("'capture', 'capture_failure'", "'psp_clearing', 'suspense'")
+_REFUNDED = "-" + _booked("'refund', 'refund_failure'", "'psp_clearing'")
+
+_QUERIES = {
+    "capture_matches_ledger": f"""
+        SELECT merchant_id, id, 'It shows ' || amount_captured || ' captured, and the ledger ' || booked || '.'
+        FROM payments p, LATERAL (SELECT {_CAPTURED} AS booked OFFSET 0) ledger
+        WHERE {{scope}} AND amount_captured <> booked
+    """,
+    "refunds_match_ledger": f"""
+        SELECT merchant_id, id, 'It shows ' || amount_refunded || ' refunded, and the ledger ' || booked || '.'
+        FROM payments p, LATERAL (SELECT {_REFUNDED} AS booked OFFSET 0) ledger
+        WHERE {{scope}} AND amount_refunded <> booked
+    """,
+    "totals_match_refunds": """
+        SELECT merchant_id, id, 'Its refunded or reserved total is not the sum of its refunds.'
+        FROM payments p, LATERAL (
+            SELECT coalesce(sum(amount) FILTER (WHERE status = 'succeeded'), 0) AS refunded,
+                   coalesce(sum(amount) FILTER (WHERE status = 'pending'), 0) AS reserved
+            FROM refunds r WHERE r.payment_id = p.id AND r.currency = p.currency
+        ) sums
+        WHERE {scope} AND (amount_refunded, amount_reserved) <> (refunded, reserved)
+    """,
+    "state_matches_history": """
+        SELECT merchant_id, id, 'It is ' || state || ', which is not where its transitions end.'
+        FROM payments p
+        WHERE {scope} AND state IS DISTINCT FROM (
+            SELECT to_state FROM transitions t WHERE t.payment_id = p.id ORDER BY version DESC LIMIT 1
+        )
+    """,
+    "undecided_payment_has_an_operation": """
+        SELECT merchant_id, id, 'It is ' || state || ', and no operation is working on it.'
+        FROM payments p
+        WHERE {scope} AND state IN ('created', 'submitted', 'unknown', 'processing', 'requires_action')
+          AND NOT EXISTS (SELECT FROM operations o WHERE o.payment_id = p.id AND o.closed_at IS NULL)
+    """,
+}
+
+
+def violations(conn: Connection, since: datetime | None = None) -> Iterator[Violation]:
+    queries = {name: query.format(scope=_RECENT if since else "true") for name, query in _QUERIES.items()}
+    return checks.find(conn, queries, since=since)

@@ -1,0 +1,168 @@
+"""Operations: one for each thing that we ask of a provider. Change them under their payment's lock."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum, auto
+
+import structlog
+from sqlalchemy import Connection, text
+
+import outbox
+from app import cases, topics
+from app.db import Json, columns
+from app.ids import new_id
+from app.payments.states import ENDED, State
+from app.payments.store import Cause, Payment
+from app.providers.contract import Kind
+from app.providers.facts import Failure
+
+# The operations that get a payment its first answer.
+CHARGING = (Kind.PREPARE, Kind.CHARGE)
+# Doing these twice moves no money, so they alone may be sent again under a new key.
+HARMLESS = (Kind.PREPARE, Kind.CANCEL)
+
+
+class Status(StrEnum):
+    QUEUED = auto()  # Nothing has reached the provider, as far as is recorded.
+    UNKNOWN = auto()  # A send may have taken effect.
+    WAITING = auto()  # The provider has answered and the result is still to come. It is never sent again.
+    SUCCEEDED = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Operation:
+    id: str
+    payment_id: str
+    refund_id: str | None
+    kind: Kind
+    status: Status
+    amount: int
+    details: Json | None
+    internal: bool  # We started it ourselves, so it is not the payment's `last_operation`.
+    request_id: str | None
+    request: Json | None
+    failure: Failure | None
+    created_at: datetime
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", Kind(self.kind))
+        object.__setattr__(self, "status", Status(self.status))
+
+    @property
+    def is_open(self) -> bool:
+        return self.status not in (Status.SUCCEEDED, Status.FAILED)
+
+
+_FIRST_ANSWER = (Kind.PREPARE, Kind.CHARGE, Kind.REFRESH)
+
+# What a payment's new state means for its open operations, whichever way the news came.
+_SETTLED_BY: dict[State, dict[Kind, Status]] = {
+    State.REQUIRES_ACTION: dict.fromkeys(CHARGING, Status.WAITING),
+    State.PROCESSING: dict.fromkeys(CHARGING, Status.WAITING),
+    State.AUTHORISED: dict.fromkeys(_FIRST_ANSWER, Status.SUCCEEDED),
+    State.CAPTURED: dict.fromkeys((*_FIRST_ANSWER, Kind.CAPTURE), Status.SUCCEEDED)
+    | {Kind.CANCEL: Status.FAILED},
+    **dict.fromkeys(
+        ENDED,
+        dict.fromkeys((*CHARGING, Kind.CAPTURE), Status.FAILED)
+        | dict.fromkeys((Kind.CANCEL, Kind.REFRESH), Status.SUCCEEDED),
+    ),
+}
+
+_SELECT = f"SELECT {columns(Operation)} FROM operations"
+_BY_ID = text(f"{_SELECT} WHERE id = :id")
+_OPEN_OF_PAYMENT = text(f"{_SELECT} WHERE payment_id = :payment_id AND closed_at IS NULL ORDER BY created_at")
+_OF_REFUND = text(f"{_SELECT} WHERE refund_id = :refund_id")
+_LAST_OF_PAYMENTS = text(f"""
+    SELECT DISTINCT ON (payment_id) {columns(Operation)} FROM operations
+    WHERE payment_id = ANY(:payment_ids) AND NOT internal ORDER BY payment_id, created_at DESC
+""")
+_INSERT = text(f"""
+    INSERT INTO operations (id, payment_id, refund_id, kind, amount, details, internal, actor, request_id)
+    VALUES (:id, :payment_id, :refund_id, :kind, :amount, :details, :internal, :actor, :request_id)
+    RETURNING {columns(Operation)}
+""")
+_FREEZE = text("UPDATE operations SET request = :request WHERE id = :id RETURNING request")
+_SET_STATUS = text("""
+    UPDATE operations SET status = :status, failure = :failure, closed_at = CASE WHEN :closed THEN now() END
+    WHERE id = :id AND closed_at IS NULL
+""")
+
+
+def create(
+    conn: Connection,
+    payment: Payment,
+    kind: Kind,
+    cause: Cause,
+    *,
+    amount: int | None = None,
+    refund_id: str | None = None,
+    details: Json | None = None,
+) -> Operation:
+    """Record an operation. The caller gives it an outbox row."""
+    values = {
+        "id": new_id("op"),
+        "payment_id": payment.id,
+        "refund_id": refund_id,
+        "kind": kind,
+        "amount": amount or payment.amount,
+        "details": details,
+        "internal": kind is Kind.CANCEL and cause.source != "api",
+        "actor": cause.actor,
+        # Only so that the worker's log lines can be joined to the request's.
+        "request_id": structlog.contextvars.get_contextvars().get("request_id"),
+    }
+    return Operation(*conn.execute(_INSERT, values).one())
+
+
+def make_due(conn: Connection, operation_id: str, provider_id: str, *, off_session: bool) -> None:
+    """Have a worker take the operation's next step. A waiting shopper goes before billing."""
+    outbox.enqueue(conn, topics.OPERATION, operation_id, lane=provider_id, priority=int(off_session))
+
+
+def get(conn: Connection, operation_id: str) -> Operation:
+    return Operation(*conn.execute(_BY_ID, {"id": operation_id}).one())
+
+
+def find(conn: Connection, operation_id: str) -> Operation | None:
+    row = conn.execute(_BY_ID, {"id": operation_id}).first()
+    return Operation(*row) if row else None
+
+
+def of_refund(conn: Connection, refund_id: str) -> Operation | None:
+    row = conn.execute(_OF_REFUND, {"refund_id": refund_id}).first()
+    return Operation(*row) if row else None
+
+
+def open_of(conn: Connection, payment_id: str, kinds: Collection[Kind] = tuple(Kind)) -> list[Operation]:
+    found = (Operation(*row) for row in conn.execute(_OPEN_OF_PAYMENT, {"payment_id": payment_id}))
+    return [operation for operation in found if operation.kind in kinds]
+
+
+def last_of(conn: Connection, payment_ids: list[str]) -> dict[str, Operation]:
+    rows = conn.execute(_LAST_OF_PAYMENTS, {"payment_ids": payment_ids})
+    return {row.payment_id: Operation(*row) for row in rows}
+
+
+def freeze(conn: Connection, operation: Operation, request: Json) -> Json:
+    """Store the request, and return it as it is stored, so that the first send has the bytes of a replay."""
+    return dict(conn.execute(_FREEZE, {"id": operation.id, "request": request}).scalar_one())
+
+
+def set_status(
+    conn: Connection, operation: Operation, status: Status, failure: Failure | None = None
+) -> None:
+    closed = status in (Status.SUCCEEDED, Status.FAILED)
+    values = {"id": operation.id, "status": status, "failure": failure if status is Status.FAILED else None}
+    conn.execute(_SET_STATUS, values | {"closed": closed})
+    if closed:
+        cases.settle(conn, [operation.id], f"The {operation.kind} {status}.")
+
+
+def settle(conn: Connection, payment: Payment) -> None:
+    """Bring the open operations into line with the state that the payment has just entered."""
+    if statuses := _SETTLED_BY.get(payment.state):
+        for operation in open_of(conn, payment.id, statuses):
+            set_status(conn, operation, statuses[operation.kind], payment.failure)

@@ -1,0 +1,80 @@
+"""What a merchant may ask for."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from app.fields import (
+    Amount,
+    CurrencyCode,
+    FreeText,
+    Label,
+    Request,
+    WebAddress,
+    card_number_refused,
+    no_card_number,
+)
+
+
+def _not_a_card(token: str) -> str:
+    """Stricter than for free text: a mistyped card number is no token either."""
+    if re.fullmatch(r"\s*\d(?:[ .-]?\d){11,18}\s*", token):
+        raise card_number_refused()
+    return no_card_number(token)
+
+
+Token = Annotated[Label, AfterValidator(_not_a_card)]
+MetadataKey = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(no_card_number)]
+
+
+class PaymentRequest(Request):
+    amount: Amount
+    currency: CurrencyCode
+    payment_method: Token = Field(description="The provider's token.", examples=["pm_card_visa"])
+    customer: Annotated[Label, AfterValidator(no_card_number)] | None = Field(
+        default=None, description="The provider's id for the customer."
+    )
+    save_payment_method: bool = Field(default=False, description="Keep the card for later. Needs `customer`.")
+    capture: Literal["automatic", "manual"] = "automatic"
+    off_session: bool = Field(default=False, description="The customer is away. Waiting shoppers go first.")
+    return_url: WebAddress | None = Field(
+        default=None, description="Where a challenge sends the shopper back."
+    )
+    provider: Label | None = Field(default=None, description="A provider account's id or name.")
+    reference: Label | None = Field(
+        default=None, description="Your own name for the payment, such as an order."
+    )
+    unique_reference: Label | bool | None = Field(
+        default=None,
+        description="Text that at most one live or paid payment may have, or `true` to mean `reference`.",
+    )
+    description: FreeText | None = None
+    metadata: dict[MetadataKey, FreeText] = Field(default={}, max_length=50)
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.unique_reference is True and self.reference is None:
+            raise ValueError("unique_reference: true needs a reference")
+        if self.save_payment_method and self.customer is None:
+            raise ValueError("save_payment_method needs a customer to save it for")
+        return self
+
+
+class CaptureRequest(Request):
+    amount: Amount | None = Field(default=None, description="Less than was authorised releases the rest.")
+
+
+class CancelRequest(Request):
+    pass
+
+
+class RefreshRequest(Request):
+    details: dict[Label, Annotated[str, Field(max_length=20_000)]] | None = Field(
+        default=None, max_length=20, description="What the provider gave the returning shopper, if anything."
+    )
+
+
+class RefundRequest(Request):
+    amount: Amount | None = Field(default=None, description="By default, all that is left.")
+    reason: FreeText | None = None

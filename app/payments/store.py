@@ -1,0 +1,149 @@
+"""The payment row and its log of transitions. Only intake inserts one, and only the guard updates it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection, text
+
+from app import paging
+from app.db import AnyRow, Json, columns
+from app.errors import NotFound
+from app.payments.states import PAID, State
+from app.providers.facts import Failure, NextAction
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Who or what brought a fact. `reference` is the request, operation, webhook, report or case."""
+
+    source: Literal["api", "worker", "webhook", "sweep", "settlement", "operator"]
+    reference: str | None = None
+    actor: str = "payonce"
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Payment:
+    id: str
+    merchant_id: str
+    provider_id: str
+    state: State
+    version: int
+    amount: int
+    currency: str
+    payment_method: str
+    customer: str | None
+    save_payment_method: bool
+    capture: Literal["automatic", "manual"]
+    off_session: bool
+    return_url: str | None
+    reference: str | None
+    unique_reference: str | None
+    reference_is_unique: bool
+    description: str | None
+    metadata: dict[str, str]
+    provider_reference: str | None
+    charge_reference: str | None
+    saved_payment_method: str | None
+    amount_captured: int
+    amount_refunded: int
+    amount_reserved: int  # Refunds whose result is not known yet.
+    amount_asked_back: int  # Our own refunds, pending or succeeded.
+    amount_disputed: int
+    closing_as: State | None  # What the payment becomes once the provider confirms its cancellation.
+    failure: Failure | None
+    next_action: NextAction | None
+    capture_before: datetime | None
+    created_at: datetime
+
+    def __post_init__(self) -> None:
+        # The database hands states over as text.
+        object.__setattr__(self, "state", State(self.state))
+
+    @property
+    def amount_left(self) -> int:
+        """What has not gone back and is not on its way back. Facts can take it below zero."""
+        return self.amount_captured - self.amount_refunded - self.amount_reserved - self.amount_disputed
+
+    @property
+    def amount_refundable(self) -> int:
+        return max(self.amount_left, 0) if self.state in PAID else 0
+
+
+_GUARDED = (
+    *("state", "version", "provider_reference", "charge_reference", "saved_payment_method"),
+    *("amount_captured", "amount_refunded", "amount_reserved", "amount_asked_back", "amount_disputed"),
+    *("closing_as", "failure", "next_action", "capture_before"),
+)
+_TERMS = (
+    *("id", "merchant_id", "provider_id", "amount", "currency", "exponent", "payment_method", "customer"),
+    *("save_payment_method", "capture", "off_session", "return_url", "reference", "unique_reference"),
+    *("reference_is_unique", "description", "metadata"),
+)
+
+_SELECT = f"SELECT {columns(Payment)} FROM payments"
+_BY_ID = text(f"{_SELECT} WHERE id = :id AND merchant_id = coalesce(:merchant_id, merchant_id)")
+# Not FOR UPDATE, which would also block the foreign keys that point here.
+_LOCK = text(f"{_BY_ID.text} FOR NO KEY UPDATE")
+_INSERT = text(f"""
+    INSERT INTO payments ({", ".join(_TERMS)}) VALUES ({", ".join(f":{name}" for name in _TERMS)})
+    ON CONFLICT DO NOTHING RETURNING {columns(Payment)}
+""")
+_UPDATE = text(f"""
+    UPDATE payments SET {", ".join(f"{name} = :{name}" for name in _GUARDED)},
+        state_since = CASE WHEN state = :state THEN state_since ELSE now() END
+    WHERE id = :id
+""")
+_LOG = text("""
+    INSERT INTO transitions (payment_id, version, from_state, to_state, source, reference, actor, reason)
+    VALUES (:payment_id, :version, :from_state, :to_state, :source, :reference, :actor, :reason)
+""")
+_REFERENCE_IN_USE = text("""
+    SELECT true FROM payments
+    WHERE merchant_id = :merchant_id AND reference = :reference AND state NOT IN ('failed', 'cancelled', 'expired')
+    LIMIT 1
+""")
+
+
+def insert(conn: Connection, terms: Json) -> Payment | None:
+    """None if a live or paid payment has the same unique reference."""
+    row = conn.execute(_INSERT, terms).first()
+    return _payment(row) if row else None
+
+
+def is_reference_in_use(conn: Connection, merchant_id: str, reference: str) -> bool:
+    return bool(conn.scalar(_REFERENCE_IN_USE, {"merchant_id": merchant_id, "reference": reference}))
+
+
+def get(conn: Connection, payment_id: str, *, merchant_id: str | None = None) -> Payment:
+    return _payment(conn.execute(_BY_ID, {"id": payment_id, "merchant_id": merchant_id}).first())
+
+
+def lock(conn: Connection, payment_id: str, *, merchant_id: str | None = None) -> Payment:
+    """This lock also covers the payment's operations, refunds and disputes."""
+    return _payment(conn.execute(_LOCK, {"id": payment_id, "merchant_id": merchant_id}).first())
+
+
+def update(conn: Connection, payment: Payment) -> None:
+    conn.execute(_UPDATE, vars(payment))
+
+
+def log_transition(conn: Connection, old: State | None, payment: Payment, cause: Cause) -> None:
+    transition = {
+        "payment_id": payment.id,
+        "version": payment.version,
+        "from_state": old,
+        "to_state": payment.state,
+    }
+    conn.execute(_LOG, transition | vars(cause))
+
+
+def list_payments(conn: Connection, window: paging.Window, **equal: str | None) -> paging.Page[Payment]:
+    return paging.newest_first(conn, "payments", Payment, equal, window)
+
+
+def _payment(row: AnyRow | None) -> Payment:
+    if row is None:
+        raise NotFound("payment")
+    return Payment(*row)

@@ -1,0 +1,123 @@
+"""Payments, refunds and disputes as merchants see them, in replies and in events alike."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from app.payments import operations
+from app.payments.operations import Operation
+from app.payments.states import ENDED, PENDING, State
+from app.payments.store import Payment
+from app.providers.contract import Kind
+from app.providers.facts import DisputeStatus, Failure, NextAction
+
+Status = Literal[
+    "pending", "requires_action", "authorised", "captured", "partially_refunded", "refunded",
+    "failed", "cancelled", "expired",
+]  # fmt: skip
+
+
+class OperationView(BaseModel, title="Operation"):
+    kind: Literal["charge", "refresh", "capture", "cancel", "refund"]
+    status: Literal["pending", "requires_action", "succeeded", "failed"]
+    failure: Failure | None
+
+
+class PaymentView(BaseModel, title="Payment"):
+    id: str
+    state: State
+    status: Status = Field(description="What a customer may be shown.")
+    version: int = Field(
+        description="Grows with every change, so an older copy can be told from a newer one."
+    )
+    amount: int
+    currency: str
+    amount_captured: int
+    amount_refunded: int
+    amount_refundable: int
+    amount_disputed: int
+    provider: str
+    provider_reference: str | None
+    failure: Failure | None
+    next_action: NextAction | None
+    last_operation: OperationView
+    capture_before: datetime | None
+    created_at: datetime
+    payment_method: str
+    customer: str | None
+    save_payment_method: bool
+    saved_payment_method: str | None = Field(description="The token to charge next time, if it was saved.")
+    capture: Literal["automatic", "manual"]
+    off_session: bool
+    return_url: str | None
+    reference: str | None
+    unique_reference: str | bool | None
+    description: str | None
+    metadata: dict[str, str]
+
+    @property
+    def is_pending(self) -> bool:
+        return "pending" in (self.status, self.last_operation.status)
+
+
+class RefundView(BaseModel, title="Refund", from_attributes=True):
+    id: str
+    payment_id: str
+    status: Literal["pending", "succeeded", "failed"] = Field(
+        description="A succeeded refund can still fail."
+    )
+    version: int
+    origin: Literal["api", "provider"] = Field(description="`provider` if it was not made through Payonce.")
+    amount: int
+    currency: str
+    reason: str | None
+    provider_reference: str | None
+    failure: Failure | None
+    created_at: datetime
+
+
+class DisputeView(BaseModel, title="Dispute", from_attributes=True):
+    id: str
+    payment_id: str
+    status: DisputeStatus
+    version: int
+    amount: int
+    currency: str
+    reason: str | None
+    provider_reference: str
+    created_at: datetime
+
+
+def payment(conn: Connection, found: Payment) -> PaymentView:
+    return payments(conn, [found])[0]
+
+
+def payments(conn: Connection, found: list[Payment]) -> list[PaymentView]:
+    last = operations.last_of(conn, [each.id for each in found])
+    return [with_operation(each, last[each.id]) for each in found]
+
+
+def with_operation(found: Payment, last: Operation) -> PaymentView:
+    derived = {
+        "status": "pending" if found.state in PENDING else found.state.value,
+        "amount_refundable": found.amount_refundable,
+        "provider": found.provider_id,
+        "unique_reference": found.reference_is_unique or found.unique_reference,
+        # Until the provider has cancelled it, a declined payment could still succeed.
+        "failure": found.failure if found.state in ENDED else None,
+        "last_operation": _operation(found, last),
+    }
+    return PaymentView.model_validate(vars(found) | derived)
+
+
+def _operation(found: Payment, operation: Operation) -> dict[str, object]:
+    kind = Kind.CHARGE if operation.kind is Kind.PREPARE else operation.kind
+    if not operation.is_open:
+        status = operation.status.value
+    elif kind is Kind.CHARGE and found.state is State.REQUIRES_ACTION and not found.closing_as:
+        status = "requires_action"
+    else:
+        status = "pending"
+    return {"kind": kind.value, "status": status, "failure": operation.failure}
