@@ -1,0 +1,1 @@
+"""Finding what did not converge by itself: the sweep, the audit, and fixes for cases."""

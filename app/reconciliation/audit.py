@@ -1,0 +1,68 @@
+"""The audit: every feature's invariants, checked in one snapshot. It changes no money and mends nothing."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, Engine, text
+
+from app import cases, db
+from app.cases import CaseKind, Problem
+from app.ledger import invariants as ledger_invariants
+from app.merchants import provider_accounts
+from app.payments import invariants as payment_invariants
+from app.reconciliation import runs
+from app.violations import Violation
+
+# A journal can commit after the last audit's snapshot and yet be dated before it.
+_OVERLAP = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class Report:
+    ok: bool
+    violations: list[Violation]
+    warnings: list[str]
+    as_of: datetime
+
+
+def audit_all(engine: Engine) -> Report:
+    return _audit(engine, since=None)
+
+
+def audit_recent(engine: Engine) -> Report:
+    """Check what has been posted since the last audit of either kind."""
+    with engine.connect() as conn:
+        done = [run.result["as_of"] for job, run in runs.latest(conn).items() if job.startswith("audit_")]
+    return _audit(engine, since=max(map(datetime.fromisoformat, done)) - _OVERLAP if done else None)
+
+
+def _audit(engine: Engine, since: datetime | None) -> Report:
+    with db.snapshot(engine) as conn:
+        as_of = conn.execute(text("SELECT now()")).scalar_one()
+        found = [*ledger_invariants.violations(conn, since), *payment_invariants.violations(conn, since)]
+        report = Report(not found, found, list(ledger_invariants.warnings(conn)), as_of)
+    db.transact(engine, lambda conn: _enforce(conn, report, in_full=since is None))
+    return report
+
+
+def _enforce(conn: Connection, report: Report, *, in_full: bool) -> None:
+    """Open one case for each merchant and invariant, and stop that merchant's calls to providers."""
+    by_subject: defaultdict[str, list[Violation]] = defaultdict(list)
+    for violation in report.violations:
+        by_subject[f"{violation.merchant_id or 'installation'}:{violation.invariant}"].append(violation)
+
+    for subject, group in by_subject.items():
+        first = group[0]
+        summary = f"The audit found {first.invariant} broken, at {first.subject}. {first.detail}"
+        problem = Problem(CaseKind.BROKEN_INVARIANT, subject, summary, {"violations": group})
+        # Only a new case pauses, so that an operator who has looked and resumed is not overruled.
+        if (case := cases.open_case(conn, problem, merchant_id=first.merchant_id)) and first.merchant_id:
+            for account in provider_accounts.list_accounts(conn, first.merchant_id):
+                provider_accounts.pause(conn, account.id, f"The audit failed: see {case.id}.")
+
+    if in_full:
+        mended = cases.open_subjects(conn, CaseKind.BROKEN_INVARIANT) - by_subject.keys()
+        cases.settle(conn, mended, "A full audit no longer finds it.", kind=CaseKind.BROKEN_INVARIANT)
+    result = {"ok": report.ok, "violations": len(report.violations), "as_of": report.as_of}
+    runs.record(conn, "audit_full" if in_full else "audit_recent", result)

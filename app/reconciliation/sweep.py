@@ -1,0 +1,158 @@
+"""The sweep: nothing stays stuck without being asked about, ended or handed to a person.
+
+It calls no provider itself. It makes operations due, and the workers ask.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Connection, Engine, TextClause, text
+
+from app import cases
+from app.cases import CaseKind, Problem
+from app.db import AnyRow, Json, transact
+from app.payments import guard, operations, outcomes, store
+from app.payments.decisions import Close
+from app.payments.states import State
+from app.payments.store import Cause
+from app.providers.facts import failure
+from app.reconciliation import runs
+from app.settings import Settings
+
+# Per step and pass. Whatever is handled drops out of its query, so the next pass takes the rest.
+_BATCH = 5000
+
+_ABANDONED = failure("challenge_abandoned", "The shopper did not complete the challenge in time.")
+_LAPSED = failure("hold_lapsed", "The authorisation was not captured in time.")
+
+
+@dataclass(frozen=True)
+class Swept:
+    made_due: int
+    expiring: int
+    escalated: int
+
+
+def _no_open_case(subject: str) -> str:
+    return f"NOT EXISTS (SELECT FROM cases c WHERE c.status = 'open' AND c.subject = {subject})"
+
+
+# The older an operation, the less often we ask, because providers ration reads.
+_STUCK = text("""
+    SELECT o.id, p.provider_id, p.off_session FROM operations o JOIN payments p ON p.id = o.payment_id
+    WHERE o.closed_at IS NULL AND o.created_at < now() - make_interval(secs => :stuck_seconds)
+      AND NOT EXISTS (
+          SELECT FROM outbox r WHERE r.topic = 'operation' AND r.subject = o.id AND r.state <> 'finished'
+             AND (r.state <> 'waiting' OR r.due_at <= now())
+      )
+      AND NOT EXISTS (
+          SELECT FROM attempts a WHERE a.operation_id = o.id AND a.started_at >
+              now() - greatest(make_interval(secs => :stuck_seconds), (now() - o.created_at) / 10)
+      )
+    LIMIT :batch
+""")
+
+# A provider that names no deadline for a hold has let it go after a month.
+_SHOULD_EXPIRE = f"""
+    SELECT p.id FROM payments p
+    WHERE (p.state = 'requires_action' AND p.state_since < now() - make_interval(secs => :challenge_seconds)
+           OR p.state = 'authorised' AND coalesce(p.capture_before, p.state_since + interval '31 days') < now())
+      AND p.closing_as IS NULL AND {_no_open_case("p.id")}
+      AND NOT EXISTS (
+          SELECT FROM operations o WHERE o.payment_id = p.id AND o.closed_at IS NULL AND o.kind <> 'charge'
+      )
+"""
+_EXPIRABLE = text(f"{_SHOULD_EXPIRE} LIMIT :batch")
+_STILL_EXPIRABLE = text(f"{_SHOULD_EXPIRE} AND p.id = :id")
+
+_UNRESOLVED = text(f"""
+    SELECT o.id, o.payment_id FROM operations o
+    WHERE o.closed_at IS NULL AND o.kind <> 'prepare' AND {_no_open_case("o.id")} AND (
+        o.status = 'waiting' AND o.created_at < now() - make_interval(secs => :overdue_seconds)
+        OR o.status <> 'waiting' AND EXISTS (
+            SELECT FROM attempts a
+            WHERE a.operation_id = o.id AND a.kind = 'send' AND a.outcome IS DISTINCT FROM 'not_sent'
+              AND a.started_at < now() - make_interval(secs => :escalate_seconds)
+        )
+    )
+    LIMIT :batch
+""")
+
+# One case for an account, not one for each payment in its queue. A billing run may queue for hours.
+_STALLED = text("""
+    SELECT p.provider_id, p.merchant_id, count(*) AS waiting, min(o.created_at) AS since
+    FROM operations o JOIN payments p ON p.id = o.payment_id
+    WHERE o.closed_at IS NULL AND (o.status = 'queued' OR o.kind = 'prepare')
+      AND o.created_at < now() - make_interval(secs => :escalate_seconds)
+      AND (NOT p.off_session OR o.created_at < now() - interval '6 hours'
+           OR EXISTS (SELECT FROM attempts a WHERE a.operation_id = o.id AND a.outcome <> 'answered'))
+    GROUP BY 1, 2
+""")
+
+
+def sweep(engine: Engine, settings: Settings) -> Swept:
+    limits = {
+        "stuck_seconds": settings.stuck_after_seconds,
+        "escalate_seconds": settings.escalate_after_seconds,
+        "overdue_seconds": settings.overdue_after_seconds,
+        "challenge_seconds": settings.challenge_seconds,
+        "batch": _BATCH,
+    }
+
+    def for_each(query: TextClause, handle: Callable[[AnyRow, Connection], bool]) -> int:
+        """One transaction a row, so that the sweep never holds a lock while it waits for another."""
+        with engine.connect() as conn:
+            rows = conn.execute(query, limits).all()
+        return sum(transact(engine, partial(handle, row)) for row in rows)
+
+    swept = Swept(
+        made_due=for_each(_STUCK, _make_due),
+        expiring=for_each(_EXPIRABLE, partial(_expire, limits)),
+        escalated=for_each(_UNRESOLVED, _escalate) + transact(engine, partial(_review_stalls, limits)),
+    )
+    transact(engine, lambda conn: runs.record(conn, "sweep", swept))
+    return swept
+
+
+def _make_due(stuck: AnyRow, conn: Connection) -> bool:
+    operations.make_due(conn, stuck.id, stuck.provider_id, off_session=stuck.off_session)
+    return True
+
+
+def _expire(limits: Json, candidate: AnyRow, conn: Connection) -> bool:
+    """Ask for the cancellation that is the proof. The payment may have been paid since it was listed."""
+    payment = store.lock(conn, candidate.id)
+    if conn.scalar(_STILL_EXPIRABLE, limits | {"id": payment.id}) is None:
+        return False
+    why = _LAPSED if payment.state is State.AUTHORISED else _ABANDONED
+    guard.apply(conn, payment.id, Close(State.EXPIRED, why), Cause("sweep", reason=why["message"]))
+    return True
+
+
+def _escalate(candidate: AnyRow, conn: Connection) -> bool:
+    payment = store.lock(conn, candidate.payment_id)
+    operation = operations.get(conn, candidate.id)
+    if not operation.is_open:
+        return False
+    if operation.status is not operations.Status.WAITING:
+        return outcomes.escalate(conn, payment, operation)
+    summary = (
+        f"The provider has had the {operation.kind} of {payment.id} pending since {operation.created_at:%F}."
+    )
+    problem = Problem(
+        CaseKind.OVERDUE, operation.id, summary, {"provider_reference": payment.provider_reference}
+    )
+    return cases.open_case(conn, problem, merchant_id=payment.merchant_id, payment_id=payment.id) is not None
+
+
+def _review_stalls(limits: Json, conn: Connection) -> int:
+    stalls = conn.execute(_STALLED, limits).all()
+    recovered = cases.open_subjects(conn, CaseKind.PROVIDER_STALLED) - {stall.provider_id for stall in stalls}
+    cases.settle(conn, recovered, "Its operations are moving again.", kind=CaseKind.PROVIDER_STALLED)
+    opened = 0
+    for stall in stalls:
+        summary = f"Operations for {stall.provider_id} are not getting through: {stall.waiting} waiting."
+        problem = Problem(CaseKind.PROVIDER_STALLED, stall.provider_id, summary, {"since": stall.since})
+        opened += cases.open_case(conn, problem, merchant_id=stall.merchant_id) is not None
+    return opened
