@@ -1,0 +1,5 @@
+"""The merchants' API, under /v1."""
+
+from app.web.api import cases, ledger, payments, refunds
+
+BLUEPRINTS = (payments.api, refunds.api, ledger.api, cases.api)

@@ -1,0 +1,73 @@
+"""Routes for money that goes back: refunds and disputes."""
+
+from typing import Literal
+
+from flask import Response
+
+from app.fields import Label
+from app.payments import disputes, intake, refund_rows
+from app.payments.requests import RefundRequest
+from app.payments.views import DisputeView, RefundView
+from app.providers.facts import DisputeStatus
+from app.web.api import common
+from app.web.api.common import (
+    ById,
+    Listing,
+    ListQuery,
+    cause,
+    keyed_post,
+    listing,
+    merchant_id,
+    read,
+    respond_once,
+)
+
+api = common.blueprint("refunds")
+
+
+class RefundsQuery(ListQuery):
+    payment_id: Label | None = None
+    status: Literal["pending", "succeeded", "failed"] | None = None
+
+
+class DisputesQuery(ListQuery):
+    payment_id: Label | None = None
+    status: DisputeStatus | None = None
+
+
+class RefundList(Listing[RefundView]):
+    pass
+
+
+class DisputeList(Listing[DisputeView]):
+    pass
+
+
+@keyed_post(api, "/payments/<id>/refunds", {202: RefundView})
+def create_refund(path: ById, body: RefundRequest) -> Response:
+    """Refund a payment, in full or in part"""
+    return respond_once(202, lambda conn: intake.refund(conn, merchant_id(), path.id, body, cause()))
+
+
+@api.get("/refunds", responses={200: RefundList})
+def list_refunds(query: RefundsQuery) -> Response:
+    """List refunds, newest first"""
+    return read(
+        lambda conn: listing(RefundView, refund_rows.list_refunds(conn, query.window, **query.filters))
+    )
+
+
+@api.get("/refunds/<id>", responses={200: RefundView})
+def get_refund(path: ById) -> Response:
+    """Read a refund"""
+    return read(
+        lambda conn: RefundView.model_validate(refund_rows.get(conn, path.id, merchant_id=merchant_id()))
+    )
+
+
+@api.get("/disputes", responses={200: DisputeList})
+def list_disputes(query: DisputesQuery) -> Response:
+    """List disputes, newest first"""
+    return read(
+        lambda conn: listing(DisputeView, disputes.list_disputes(conn, query.window, **query.filters))
+    )

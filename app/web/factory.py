@@ -1,0 +1,73 @@
+"""Putting the Flask application together."""
+
+import re
+import threading
+import time
+from importlib.metadata import version
+
+import structlog
+from flask import Flask, Response, g, request
+from flask_openapi import OpenAPI
+from sqlalchemy import Engine
+
+from app.ids import new_id
+from app.merchants.provider_accounts import Keyring
+from app.settings import Settings
+from app.web import bodies, docs, health, problems, provider_webhooks
+from app.web.api import BLUEPRINTS
+from app.web.context import Services
+
+log = structlog.get_logger()
+
+
+def create_app(engine: Engine, settings: Settings) -> Flask:
+    app = OpenAPI(
+        __name__,
+        info={"title": "Payonce", "version": version("payonce"), "description": docs.INTRODUCTION},
+        security_schemes={"api_key": {"type": "http", "scheme": "bearer"}},
+        validation_error_model=problems.Problem,
+        validation_error_callback=problems.invalid_fields,
+        doc_ui=False,
+        static_folder=None,
+    )
+    app.openapi_version = "3.1.0"
+    app.request_class = bodies.StrictRequest
+    app.config["MAX_CONTENT_LENGTH"] = bodies.MAX_BODY_BYTES
+    # A quarter of the threads never wait, so that waiters cannot starve intake.
+    waiters = threading.Semaphore(settings.web_threads * 3 // 4)
+    app.extensions["payonce"] = Services(engine, settings, Keyring(settings), waiters)
+
+    app.before_request(_start_request)
+    app.before_request(bodies.refuse_nul_in_url)
+    app.after_request(_finish_request)
+    problems.install(app)
+    for api in BLUEPRINTS:
+        app.register_api(api)
+    app.register_blueprint(provider_webhooks.blueprint)
+    app.register_blueprint(health.blueprint)
+    docs.install(app)
+    return app
+
+
+def _start_request() -> None:
+    given = request.headers.get("X-Request-Id", "")
+    g.request_id = given if re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", given) else new_id("req")
+    g.started = time.perf_counter()
+    structlog.contextvars.clear_contextvars()
+    structlog.contextvars.bind_contextvars(request_id=g.request_id)
+
+
+def _finish_request(response: Response) -> Response:
+    response.headers["X-Request-Id"] = g.request_id
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    if request.blueprint != health.blueprint.name:
+        # The route's pattern and not the URL, which is the caller's text.
+        log.info(
+            "request",
+            method=request.method,
+            route=str(request.url_rule),
+            status=response.status_code,
+            code=g.get("problem_code"),
+            duration_ms=round(1000 * (time.perf_counter() - g.started), 1),
+        )
+    return response

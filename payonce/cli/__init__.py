@@ -1,0 +1,54 @@
+"""The command line. Exit status 0: all well. 1: it ran and found a problem. 2: bad usage or input."""
+
+from typing import Any
+
+import click
+
+from app.errors import UsageError
+from payonce.cli import accounts, local, operations, processes
+
+
+class _Failure(click.ClickException):
+    def __init__(self, exit_code: int, message: str) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code  # type: ignore[misc]
+
+
+class _Root(click.Group):
+    """Trouble that is not a bug gets one line, and no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            raise _Failure(2, str(error)) from None
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            from app import db
+
+            if not isinstance(error, db.UNAVAILABLE):
+                raise
+            raise _Failure(1, f"The database at DATABASE_URL is unavailable: {db.describe(error)}") from None
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="payonce")
+def cli() -> None:
+    """Payonce: nobody is charged twice, no charge is lost, and the books prove it.
+
+    New here? Run `payonce demo`, then `payonce up`.
+    """
+
+
+for command in (
+    *(local.demo, local.up),
+    *(processes.migrate, processes.web, processes.relay, processes.worker, processes.beat),
+    *(accounts.merchants, accounts.keys, accounts.providers),
+    *(operations.status, operations.sweep, operations.audit, operations.cases, operations.outbox),
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    cli(prog_name="payonce")

@@ -1,0 +1,54 @@
+"""Printing a result: as one JSON value for programs, or as a table for people."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+
+
+def print_json(value: object) -> None:
+    from pydantic_core import to_jsonable_python
+
+    click.echo(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def print_record(record: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(record)
+        return
+    width = max(map(len, record))
+    for name, value in record.items():
+        click.echo(f"{name.replace('_', ' '):{width}}  {plain(value)}")
+
+
+def print_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], as_json: bool) -> None:
+    """Cells are never cut short or wrapped, so an id can always be copied."""
+    if as_json:
+        print_json(list(rows))
+        return
+    lines = [[name.replace("_", " ").upper() for name in columns]]
+    lines += [[plain(row[name]) for name in columns] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines if len(lines) > 1 else [["None."]]:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=False)).rstrip())
+
+
+def plain(value: object) -> str:
+    """One line, with no character that a terminal would obey."""
+    from pydantic_core import to_jsonable_python
+
+    match value:
+        case None | []:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case datetime():
+            return f"{value:%F %T} UTC"
+        case str():
+            return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
+        case _:
+            return json.dumps(to_jsonable_python(value))

@@ -1,0 +1,67 @@
+"""The Procfile's processes."""
+
+import re
+import sys
+
+import click
+
+from payonce.cli.wiring import open_database
+
+
+@click.command()
+def migrate() -> None:
+    """Create or upgrade the schema."""
+    from app import schema
+    from app.settings import load_settings
+
+    schema.migrate(load_settings())
+    click.echo(f"The schema is up to date (revision {schema.required_revision()}).")
+
+
+@click.command()
+@click.option("--bind", metavar="HOST:PORT", help="Default: 127.0.0.1 and $PORT.")
+def web(bind: str | None) -> None:
+    """Serve the API."""
+    from app import db
+    from app.merchants.provider_accounts import check_secret_key
+    from app.web.factory import create_app
+    from app.web.server import serve
+
+    if bind and not ((port := re.fullmatch(r".+:([0-9]{1,5})", bind)) and int(port[1]) < 65536):
+        raise click.BadParameter("must be HOST:PORT, such as 127.0.0.1:8000", param_hint="--bind")
+    engine, settings = open_database()
+    check_secret_key(engine, settings)
+    engine.dispose()
+    serve(lambda: create_app(db.connect(settings), settings), settings, bind or f"127.0.0.1:{settings.port}")
+
+
+@click.command()
+def relay() -> None:
+    """Publish due outbox rows to the workers."""
+    from workers.relay import run_relay
+
+    run_relay(*open_database())
+
+
+@click.command()
+@click.option("--queues", metavar="A,B", help="Some of provider, inbox, webhooks, maintenance. Default: all.")
+def worker(queues: str | None) -> None:
+    """Call providers and do the background work."""
+    from app.merchants.provider_accounts import check_secret_key
+    from app.topics import QUEUES
+    from workers.worker import run_worker
+
+    chosen = [name.strip() for name in queues.split(",")] if queues else list(QUEUES)
+    if not set(chosen) <= set(QUEUES):
+        raise click.BadParameter(f"the queues are {', '.join(QUEUES)}", param_hint="--queues")
+    engine, settings = open_database()
+    check_secret_key(engine, settings)
+    sys.exit(run_worker(engine, settings, chosen))
+
+
+@click.command()
+def beat() -> None:
+    """Schedule the sweep, the audit and the other periodic jobs."""
+    from workers.beat import run_beat
+
+    run_beat(*open_database())

@@ -1,0 +1,1 @@
+"""The background processes: the relay, the Celery worker and beat. Celery and Redis appear nowhere else."""

@@ -1,0 +1,62 @@
+"""Celery on Redis. A message is only a row id, and may be lost or repeated without harm."""
+
+from collections.abc import Sequence
+
+import redis
+from celery import Celery
+
+from app.settings import Settings
+
+TASK_NAME = "payonce.run_row"
+# Without a timeout, a frozen Redis blocks its callers for ever.
+_SOCKET_TIMEOUT_SECONDS = 3
+
+
+def connect_redis(settings: Settings) -> redis.Redis:
+    return redis.Redis.from_url(
+        settings.require_redis_url(),
+        socket_timeout=_SOCKET_TIMEOUT_SECONDS,
+        socket_connect_timeout=_SOCKET_TIMEOUT_SECONDS,
+    )
+
+
+def create_celery(settings: Settings) -> Celery:
+    url = settings.require_redis_url()
+    celery = Celery("payonce", set_as_current=False)
+    celery.conf.update(
+        broker_url=url,
+        # Left alone, kombu accepts any certificate. The URL's own ssl_cert_reqs still wins.
+        broker_use_ssl={"ssl_cert_reqs": "required"}
+        if url.startswith("rediss:") and "ssl_cert_reqs" not in url
+        else None,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "socket_timeout": _SOCKET_TIMEOUT_SECONDS,
+            "socket_connect_timeout": _SOCKET_TIMEOUT_SECONDS,
+            "max_retries": 0,
+        },
+        task_publish_retry=False,
+        task_ignore_result=True,
+        accept_content=["json"],
+        # The lease recovers a dead worker's rows, so the broker need not: messages are acknowledged early.
+        task_acks_late=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+    )
+    return celery
+
+
+class CeleryBroker:
+    def __init__(self, settings: Settings) -> None:
+        self._celery = create_celery(settings)
+        self._redis = connect_redis(settings)
+
+    def depth(self, queue: str) -> int:
+        return self._redis.llen(queue)
+
+    def publish(self, queue: str, row_ids: Sequence[int]) -> None:
+        with self._celery.producer_or_acquire() as producer, producer.batch():
+            for row_id in row_ids:
+                self._celery.send_task(TASK_NAME, args=[row_id], queue=queue, producer=producer)

@@ -1,0 +1,32 @@
+"""The periodic jobs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Engine
+
+from app import topics
+from app.reconciliation import audit, sweep
+from app.settings import Settings
+from outbox import Topic
+
+_DAY_SECONDS = 86400
+
+
+@dataclass(frozen=True)
+class Job:
+    topic: Topic
+    every_seconds: float
+    run: Callable[[], object]
+    # For a job whose length grows with the data. It is also how long a death goes unnoticed.
+    lease_seconds: float | None = None
+
+
+def jobs(engine: Engine, settings: Settings) -> list[Job]:
+    sweep_seconds = settings.sweep_interval_seconds
+    return [
+        Job(topics.SWEEP, sweep_seconds, partial(sweep.sweep, engine, settings)),
+        Job(topics.AUDIT_RECENT, min(sweep_seconds, 60), partial(audit.audit_recent, engine)),
+        Job(topics.AUDIT_FULL, _DAY_SECONDS, partial(audit.audit_all, engine), lease_seconds=3600),
+    ]

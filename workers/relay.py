@@ -1,0 +1,47 @@
+"""The relay process: a loop round one pass. Any number may run."""
+
+import signal
+import threading
+
+import structlog
+from kombu.exceptions import KombuError
+from redis import RedisError
+from sqlalchemy import Engine
+
+from app import db
+from app.reconciliation import parked
+from app.settings import Settings
+from outbox.relay import Bounds, relay_once
+from workers.broker import CeleryBroker
+
+log = structlog.get_logger()
+
+# Polling, because NOTIFY makes every committing payment queue for one cluster-wide lock.
+_POLL_SECONDS = 0.03
+_OUTAGE_WAIT_SECONDS = 1.0
+
+
+def bounds_for(settings: Settings) -> Bounds:
+    return Bounds(
+        per_queue=settings.in_flight_per_queue,
+        per_lane=settings.in_flight_per_provider,
+        republish_cap_seconds=settings.lease_seconds / 2,
+    )
+
+
+def run_relay(engine: Engine, settings: Settings) -> None:
+    broker, bounds, stopping = CeleryBroker(settings), bounds_for(settings), threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    log.info("relay_ready")
+    wait_seconds = 0.0
+    while not stopping.wait(wait_seconds):
+        wait_seconds = _OUTAGE_WAIT_SECONDS
+        try:
+            relay_once(engine, broker, bounds, parked.report)
+        except db.UNAVAILABLE as error:
+            log.error("database_unavailable", error=db.describe(error))
+        except (RedisError, KombuError, OSError) as error:
+            log.error("broker_unavailable", error=str(error))
+        else:
+            wait_seconds = _POLL_SECONDS

@@ -1,0 +1,74 @@
+"""The rate limit and the outage backoff that all workers share. Losing this state only resets it."""
+
+import random
+import time
+
+import redis
+import structlog
+from limits import RateLimitItemPerSecond
+from limits.storage import RedisStorage
+from limits.strategies import MovingWindowRateLimiter
+
+from app.merchants.provider_accounts import ProviderAccount
+
+log = structlog.get_logger()
+
+# Failures in a row, with no success by any worker between them, that count as an outage.
+OUTAGE_AFTER_FAILURES = 5
+_FIRST_PROBE_SECONDS = 0.5
+_LEAST_WAIT_SECONDS = 0.05
+_REDIS_DOWN_WAIT_SECONDS = 1.0
+
+
+class RedisThrottle:
+    """During an outage, one call at a time is let through as a probe, at growing intervals."""
+
+    def __init__(self, client: redis.Redis, *, probe_cap_seconds: float) -> None:
+        self._redis = client
+        self._probe_cap_seconds = probe_cap_seconds
+        self._limiter = MovingWindowRateLimiter(
+            RedisStorage("redis://", connection_pool=client.connection_pool)
+        )
+
+    def permit(self, account: ProviderAccount) -> float:
+        try:
+            return self._outage_wait(account) or self._rate_wait(account)
+        except redis.RedisError as error:
+            log.warning("throttle_unavailable", error=type(error).__name__)
+            return _REDIS_DOWN_WAIT_SECONDS
+
+    def report(self, account: ProviderAccount, *, healthy: bool) -> None:
+        outage, gate = _keys(account)
+        try:
+            if healthy:
+                self._redis.delete(outage, gate)
+            else:
+                forget_after = round(4 * self._probe_cap_seconds) + 60
+                self._redis.hincrby(outage, "failures")
+                self._redis.expire(outage, forget_after)
+        except redis.RedisError as error:
+            log.warning("throttle_unavailable", error=type(error).__name__)
+
+    def _outage_wait(self, account: ProviderAccount) -> float:
+        outage, gate = _keys(account)
+        failures, probes = (int(count or 0) for count in self._redis.hmget(outage, ["failures", "probes"]))
+        if failures < OUTAGE_AFTER_FAILURES:
+            return 0
+        gap_seconds = min(_FIRST_PROBE_SECONDS * 2 ** min(probes, 20), self._probe_cap_seconds)
+        if self._redis.set(gate, 1, nx=True, px=round(1000 * gap_seconds * random.uniform(0.5, 1))):
+            self._redis.hincrby(outage, "probes")
+            return 0
+        # Ask again within a second, since a probe that succeeds ends the outage at once.
+        return min(max(self._redis.pttl(gate) / 1000, _LEAST_WAIT_SECONDS), 1.0)
+
+    def _rate_wait(self, account: ProviderAccount) -> float:
+        limit = RateLimitItemPerSecond(account.rate_limit, namespace="payonce")
+        if self._limiter.hit(limit, account.id):
+            return 0
+        return max(
+            self._limiter.get_window_stats(limit, account.id).reset_time - time.time(), _LEAST_WAIT_SECONDS
+        )
+
+
+def _keys(account: ProviderAccount) -> tuple[str, str]:
+    return f"payonce:outage:{account.id}", f"payonce:gate:{account.id}"

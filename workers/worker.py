@@ -1,0 +1,44 @@
+"""The worker process. On SIGTERM it takes no more messages and finishes the rows that it holds."""
+
+import os
+from collections.abc import Sequence
+
+import structlog
+from celery import signals
+from sqlalchemy import Engine
+
+from app.settings import Settings
+from workers.broker import TASK_NAME, connect_redis, create_celery
+from workers.handlers import RowRunner
+from workers.throttle import RedisThrottle
+
+log = structlog.get_logger()
+
+
+def run_worker(engine: Engine, settings: Settings, queues: Sequence[str]) -> int:
+    throttle = RedisThrottle(connect_redis(settings), probe_cap_seconds=settings.lease_seconds / 2)
+    runner = RowRunner(engine, settings, throttle)
+    celery = create_celery(settings)
+
+    def run_row(row_id: int) -> None:
+        runner.run(row_id)
+
+    celery.task(run_row, name=TASK_NAME, shared=False)
+    # Any receiver on this signal makes Celery leave our logging as it is.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_ready.connect(lambda **_: log.info("worker_ready", queues=queues), weak=False)
+    # Celery's warning about root is for pickled messages, and only JSON is accepted here.
+    os.environ.setdefault("C_FORCE_ROOT", "1")
+    worker = celery.Worker(
+        hostname=f"payonce-{os.getpid()}",
+        queues=list(queues),
+        pool_cls="threads",
+        concurrency=settings.worker_threads,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+        redirect_stdouts=False,
+        quiet=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)
