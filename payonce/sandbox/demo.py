@@ -1,10 +1,12 @@
 """`payonce demo`: five orders, three of them through trouble, and then a look at the books."""
 
+import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import requests
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -13,6 +15,7 @@ from app.money import display
 from payonce.sandbox.client import Json
 from payonce.sandbox.comparison import Comparison, Row, booked, charged
 from payonce.sandbox.stack import PROVIDER, QUICK_RECOVERY, Stack
+from payonce.sandbox.supervisor import ProcessFailed
 
 CLEARING = f"psp_clearing:{PROVIDER}"
 
@@ -72,20 +75,36 @@ ORDERS = [
 
 def run(progress: Console) -> Comparison:
     progress.print("Starting PostgreSQL, Redis, a sandbox provider and Payonce.")
-    with (
-        tempfile.TemporaryDirectory(prefix="payonce-demo-") as folder,
+    with tempfile.TemporaryDirectory(prefix="payonce-demo-") as folder:
         # With no webhook to tell it what happened, the worker has to find out for itself.
-        Stack(Path(folder), settings=QUICK_RECOVERY, webhooks=False) as stack,
-    ):
-        payments = []
-        for number, order in enumerate(ORDERS, start=1):
-            progress.print(f"  {number}. {order.story}")
-            payment_id = order.place(stack)
-            if order.trouble:
-                order.trouble(stack, order, payment_id)
-            payments.append(stack.client.outcome(payment_id))
-            stack.supervisor.check()
-        return _compare(stack, payments)
+        stack = Stack(Path(folder), settings=QUICK_RECOVERY, webhooks=False)
+        try:
+            with stack:
+                comparison = _compare(stack, list(_place_orders(stack, progress)))
+        except (ProcessFailed, requests.RequestException) as failure:
+            raise ProcessFailed(f"{failure}\n{_keep_logs(stack)}") from failure
+        if comparison.problems:
+            progress.print(_keep_logs(stack), markup=False)
+        return comparison
+
+
+def _place_orders(stack: Stack, progress: Console) -> Iterator[Json]:
+    for number, order in enumerate(ORDERS, start=1):
+        progress.print(f"  {number}. {order.story}")
+        payment_id = order.place(stack)
+        if order.trouble:
+            order.trouble(stack, order, payment_id)
+        payment = stack.client.outcome(payment_id)
+        stack.supervisor.check()
+        if payment["status"] == "pending":
+            raise ProcessFailed(f"Payment {payment_id} is still {payment['state']}.")
+        yield payment
+
+
+def _keep_logs(stack: Stack) -> str:
+    kept = tempfile.mkdtemp(prefix="payonce-logs-")
+    shutil.copytree(stack.supervisor.log_dir, kept, dirs_exist_ok=True)
+    return f"The logs are in {kept}."
 
 
 def _compare(stack: Stack, payments: Sequence[Json]) -> Comparison:
