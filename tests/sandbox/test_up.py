@@ -1,0 +1,136 @@
+"""`payonce up` as a user runs it."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from payonce.sandbox.client import Client
+from payonce.sandbox.ports import HOST, free_port
+from payonce.sandbox.servers import Servers
+from payonce.sandbox.stack import is_setting
+
+pytestmark = pytest.mark.skipif(not (shutil.which("curl") and shutil.which("ps")), reason="needs curl and ps")
+
+ROOT = Path(__file__).parents[2]
+
+
+class Up:
+    def __init__(self, data_dir, port=None, **settings):
+        self.data_dir = data_dir
+        inherited = {name: value for name, value in os.environ.items() if not is_setting(name)}
+        self.process = subprocess.Popen(
+            [
+                sys.executable,
+                "-m",
+                "payonce",
+                "up",
+                "--data-dir",
+                data_dir,
+                "--port",
+                str(port or free_port()),
+            ],
+            cwd=ROOT,
+            env={**inherited, **settings},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def wait_until_ready(self):
+        self.curl_line = next((line for line in self.process.stdout if "curl " in line), None)
+        assert self.curl_line, self.process.stderr.read()
+        self.env = dict(line.split("=", 1) for line in (self.data_dir / "env").read_text().splitlines())
+        self.client = Client(self.env["PAYONCE_URL"], self.env["PAYONCE_API_KEY"])
+
+    def refusal(self):
+        _, errors = self.process.communicate(timeout=60)
+        assert self.process.returncode == 2
+        (line,) = errors.splitlines()
+        return line
+
+    def descendants(self):
+        table, found = processes(), {self.process.pid: ""}
+        while more := {
+            pid: args for pid, (parent, args) in table.items() if parent in found and pid not in found
+        }:
+            found |= more
+        return found
+
+    def stop(self, signum):
+        """Signal the whole group, as a terminal does, and return the processes left behind."""
+        started = self.descendants()
+        assert len(started) > 8
+        os.killpg(self.process.pid, signum)
+        assert self.process.wait(timeout=60) == 0
+        return started.keys() & processes().keys()
+
+
+def processes():
+    listing = subprocess.check_output(["ps", "-Aww", "-o", "pid=,ppid=,stat=,args="], text=True)
+    rows = (line.split(maxsplit=3) for line in listing.splitlines())
+    return {int(pid): (int(parent), args) for pid, parent, state, args in rows if not state.startswith("Z")}
+
+
+@contextmanager
+def running(data_dir, **settings):
+    up = Up(data_dir, **settings)
+    with up.process:
+        try:
+            up.wait_until_ready()
+            yield up
+        finally:
+            up.process.terminate()
+
+
+def test_the_printed_curl_line_works_and_its_payment_survives_a_restart(tmp_path):
+    with running(tmp_path) as first:
+        assert stat.S_IMODE((tmp_path / "env").stat().st_mode) == 0o600
+        payment = json.loads(
+            subprocess.check_output(first.curl_line, shell=True, env={"PATH": os.environ["PATH"]})
+        )
+        assert first.client.outcome(payment["id"])["state"] == "captured"
+        assert "already running" in Up(tmp_path).refusal()
+        assert (tmp_path / "env").exists()
+        assert not first.stop(signal.SIGINT)
+    assert not (tmp_path / "env").exists()
+
+    # The shell has sourced the first run's env file.
+    with running(tmp_path, **first.env) as second:
+        assert second.env["PAYONCE_API_KEY"] == first.env["PAYONCE_API_KEY"]
+        assert second.client.outcome(payment["id"])["state"] == "captured"
+        assert second.client.outcome(second.client.pay(500, "pm_card_visa", "new"))["state"] == "captured"
+        assert not second.stop(signal.SIGTERM)
+
+
+def test_it_uses_given_servers_and_replaces_a_worker_that_dies(tmp_path):
+    with (
+        Servers(tmp_path / "servers", durable=False) as servers,
+        running(tmp_path / "up", DATABASE_URL=servers.database_url, REDIS_URL=servers.redis_url) as up,
+    ):
+        assert (up.env["DATABASE_URL"], up.env["REDIS_URL"]) == (servers.database_url, servers.redis_url)
+        assert not (tmp_path / "up" / "postgres").exists()
+
+        (worker,) = [pid for pid, args in up.descendants().items() if args.endswith("payonce worker")]
+        os.kill(worker, signal.SIGKILL)
+        assert any("worker was killed by signal 9" in line for line in up.process.stderr)
+        assert up.client.outcome(up.client.pay(500, "pm_card_visa", "after"))["state"] == "captured"
+
+
+def test_a_busy_port_gets_one_line(tmp_path):
+    with socket.create_server((HOST, 0)) as listener:
+        port = listener.getsockname()[1]
+        assert f"Port {port} is not free" in Up(tmp_path, port).refusal()
+
+
+def test_a_bad_setting_gets_one_line(tmp_path):
+    assert "PAYONCE_LEASE_SECONDS" in Up(tmp_path, PAYONCE_LEASE_SECONDS="soon").refusal()
