@@ -1,5 +1,6 @@
 """The commands that make and run a PostgreSQL cluster, as root or not."""
 
+import fcntl
 import os
 import pwd
 import shutil
@@ -38,6 +39,12 @@ class Cluster:
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+    def take_over(self) -> None:
+        """Wait for the processes of a run that was killed, which inherited this lock, to be gone."""
+        self._supervisor.wait_until(self._try_lock, f"an earlier PostgreSQL to leave {self._home}")
+        # PostgreSQL would take a dead server that nobody has reaped yet for a running one.
+        (self._home / "data" / "postmaster.pid").unlink(missing_ok=True)
 
     def create_if_missing(self, password: str) -> None:
         if (self._home / "data").exists():
@@ -94,6 +101,13 @@ class Cluster:
                 f"Put PostgreSQL {made_by} on PATH, or use another data folder."
             )
         return installation.server.parent
+
+    def _try_lock(self) -> bool:
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
 
     def _hand_over(self, path: Path) -> None:
         if self._run_as:

@@ -5,7 +5,7 @@ import json
 import secrets
 import socket
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -112,7 +112,9 @@ class Servers:
     @cached_property
     def _cluster(self) -> Cluster:
         cluster = Cluster(self.data_dir / "postgres", self.supervisor, self._durable)
-        return self._resources.enter_context(closing(cluster))
+        self._resources.callback(cluster.close)
+        cluster.take_over()
+        return cluster
 
     @cached_property
     def _redis_server(self) -> Path:

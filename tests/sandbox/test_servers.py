@@ -1,9 +1,12 @@
 import os
+import signal
 import socket
 import stat
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
+from textwrap import dedent
 from urllib.parse import urlsplit
 
 import psycopg
@@ -94,6 +97,20 @@ def test_data_is_kept_even_if_the_port_has_been_taken(tmp_path):
     with taken, Servers(tmp_path, durable=False, skip={"redis"}) as second:
         assert query(second, "SELECT answer FROM kept") == 42
         assert second.owns(first.database_url)
+
+
+def test_a_folder_can_be_used_straight_after_its_owner_is_killed(tmp_path):
+    owner = dedent("""
+        import os, pathlib, signal, sys
+        from payonce.sandbox.servers import Servers
+        with Servers(pathlib.Path(sys.argv[1]), durable=False, skip={"redis"}) as servers:
+            servers.supervisor.signal("postgres", signal.SIGSTOP)
+            os.kill(os.getpid(), signal.SIGKILL)
+    """)
+    killed = subprocess.run([sys.executable, "-c", owner, tmp_path], cwd=Path(__file__).parents[2])
+    assert killed.returncode == -signal.SIGKILL
+    with Servers(tmp_path, durable=False, skip={"redis"}) as servers:
+        assert query(servers, "SELECT 1") == 1
 
 
 def test_a_folder_from_another_major_version_is_explained(tmp_path):
