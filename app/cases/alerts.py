@@ -1,5 +1,6 @@
 """Telling a person about a new case."""
 
+import logging
 from html import escape
 
 import requests
@@ -11,6 +12,8 @@ from app.cases.store import Case, get_case
 from app.settings import Settings
 
 log = structlog.get_logger()
+# Its warning about a malformed reply quotes the URL, which is a secret.
+logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
 # About a day at the longest wait. The case itself stays open and listed.
 _MAX_ATTEMPTS = 300
@@ -20,6 +23,10 @@ _RETRY_CAP_SECONDS = 600
 def deliver(engine: Engine, settings: Settings, lease: outbox.Lease) -> None:
     with engine.connect() as conn:
         case = get_case(conn, lease.subject)
+    # Here and not where the case is opened, since that transaction may yet roll back.
+    log.warning(
+        "case_opened", case_id=case.id, kind=case.kind, payment_id=case.payment_id, summary=case.summary
+    )
     done = settings.alert_url is None or _post(settings.alert_url, case, settings.provider_timeout_seconds)
     with engine.begin() as conn:
         if done or lease.attempt >= _MAX_ATTEMPTS:
@@ -30,7 +37,8 @@ def deliver(engine: Engine, settings: Settings, lease: outbox.Lease) -> None:
 
 
 def _post(url: str, case: Case, timeout_seconds: float) -> bool:
-    message = f"Payonce opened a case, {case.kind}: {case.summary}\nSee: payonce cases show {case.id}"
+    since = "" if case.status == "open" else " It has been closed since."
+    message = f"Payonce opened a case, {case.kind}: {case.summary}{since}\nSee: payonce cases show {case.id}"
     # Slack reads angle brackets as links and mentions.
     body = {"text": escape(message, quote=False)}
     try:

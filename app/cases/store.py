@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-import structlog
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection, text
@@ -16,8 +15,6 @@ from app.cases.kinds import CaseKind
 from app.db import AnyRow, Json, columns
 from app.errors import NotFound
 from app.ids import new_id
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,6 @@ def open_case(
         return None
     case = _announce(conn, row, "case.opened")
     outbox.enqueue(conn, topics.ALERT, case.id)
-    log.warning("case_opened", case_id=case.id, kind=case.kind, payment_id=payment_id, summary=case.summary)
     return case
 
 
