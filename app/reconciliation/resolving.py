@@ -1,16 +1,17 @@
 """Resolving a case. A fix is itself a transition or a new journal, recorded with who made it and why."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from app import cases, ledger
 from app.cases import Case, CaseKind
 from app.errors import Conflict, Invalid
 from app.ledger import Journal, credit, debit
-from app.payments import guard, inbox, operations, postings, refund_rows, store
+from app.payments import guard, operations, postings, refund_rows, store
 from app.payments.decisions import Fact, Move, NoEffect
 from app.payments.operations import CHARGING, Operation
 from app.payments.states import ENDED, PAID, State
@@ -23,6 +24,10 @@ from app.sensitive import has_card_number
 _BY_OPERATOR = failure(
     "resolved_by_operator", "An operator confirmed with the provider that it did not happen."
 )
+_IS_A_KNOWN_REFUND = text("""
+    SELECT true FROM refunds r JOIN payments p ON p.id = r.payment_id
+    WHERE r.merchant_id = :merchant_id AND p.provider_id = :provider_id AND r.provider_reference = :reference
+""")
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,7 @@ class _Fix:
 
 
 def _dismiss(fix: _Fix) -> None:
-    """Close the case and change nothing. If the problem is still there, it opens again."""
-    if fix.case.kind == CaseKind.EARLY_FACT:
-        inbox.give_up(fix.conn, fix.case.subject)
+    """Close the case and change nothing. If Payonce meets the problem again, it opens another."""
 
 
 def _retry(fix: _Fix) -> None:
@@ -70,23 +73,40 @@ def _retry(fix: _Fix) -> None:
     if fix.case.kind == CaseKind.PARKED:
         parked.retry(fix.conn, fix.case.evidence["row_id"], actor=fix.resolution.actor)
         return
-    for operation in operations.open_of(fix.conn, fix.payment.id):
-        operations.make_due(fix.conn, operation.id, fix.payment.provider_id, off_session=False)
+    payment = fix.payment
+    waiting = operations.open_of(fix.conn, payment.id)
+    # After a refused cancel, closing the case is enough: the sweep then asks for another.
+    if not waiting and fix.case.kind != CaseKind.CANCEL_REFUSED:
+        raise Conflict("invalid_state", "The payment has no open operation, so there is nothing to retry.")
+    for operation in waiting:
+        operations.make_due(fix.conn, operation.id, payment.provider_id, off_session=False)
 
 
 def _mark_failed(fix: _Fix) -> None:
     """The provider confirms that it did not happen and cannot. Should it happen after all, it is still booked."""
     if fix.case.kind != CaseKind.CANCEL_REFUSED and fix.operation.kind not in CHARGING:
-        fix.apply(NoEffect(fix.operation, _BY_OPERATOR))
+        _give_up(fix)
     elif fix.payment.state in PAID | ENDED:
         raise Conflict("invalid_state", f"The payment is {fix.payment.state} by now.")
     else:
         fix.apply(Move(State.FAILED, _BY_OPERATOR))
 
 
+def _give_up(fix: _Fix) -> None:
+    operation = fix.operation
+    # A refund's failure outranks its success, so a wrong word here would hide money that leaves later.
+    if operation.refund_id and (named := refund_rows.get(fix.conn, operation.refund_id).provider_reference):
+        raise Conflict(
+            "invalid_state", f"The provider has this refund as {named}. Cancel it there, then use retry."
+        )
+    fix.apply(NoEffect(operation, _BY_OPERATOR))
+
+
 def _mark_succeeded(fix: _Fix) -> None:
     """The provider confirms that it happened. Give its id as the reference, if we do not have it."""
     payment, operation = fix.payment, fix.operation
+    if operation.kind in (Kind.PREPARE, Kind.REFRESH):
+        raise Conflict("invalid_state", f"A {operation.kind} moves no money, so it cannot be marked as paid.")
     known = refund_rows.get(fix.conn, operation.refund_id) if operation.refund_id else payment
     reference = known.provider_reference or fix.resolution.reference
     if reference is None or fix.resolution.reference not in (None, reference):
@@ -99,8 +119,11 @@ def _mark_succeeded(fix: _Fix) -> None:
         raise Invalid("invalid_reference", detail)
 
     if operation.kind is Kind.REFUND:
-        if known.provider_reference is None and refund_rows.find(fix.conn, payment.id, reference):
-            raise Invalid("invalid_reference", "That reference belongs to another refund of this payment.")
+        scope = {"merchant_id": payment.merchant_id, "provider_id": payment.provider_id}
+        if not known.provider_reference and fix.conn.scalar(
+            _IS_A_KNOWN_REFUND, scope | {"reference": reference}
+        ):
+            raise Invalid("invalid_reference", "That reference belongs to another refund.")
         fix.apply(
             RefundFact(
                 payment_reference=payment.provider_reference,
@@ -128,7 +151,7 @@ def _accept(fix: _Fix) -> None:
         fix.apply(TypeAdapter(PaymentFact).validate_python(evidence["fact"]))
     elif evidence["fact_type"] == RefundFact.__name__:
         # Ours was not made as asked. With it out of the way, the provider's is adopted.
-        fix.apply(NoEffect(fix.operation, _BY_OPERATOR))
+        _give_up(fix)
         fix.apply(TypeAdapter(RefundFact).validate_python(evidence["fact"] | {"tag": None}))
     else:
         raise Conflict("invalid_state", "The provider's answer holds no amount to accept.")
@@ -163,23 +186,32 @@ ACTIONS: dict[str, Callable[[_Fix], None]] = {
 _FIXES: dict[str, tuple[str, ...]] = {
     CaseKind.UNKNOWN_OUTCOME: ("retry", "mark_succeeded", "mark_failed"),
     CaseKind.OVERDUE: ("retry", "mark_succeeded", "mark_failed"),
-    CaseKind.UNEXPECTED_ANSWER: ("retry", "accept", "mark_failed"),
+    CaseKind.UNEXPECTED_ANSWER: ("retry", "accept", "mark_succeeded", "mark_failed"),
     CaseKind.CANCEL_REFUSED: ("retry", "mark_failed"),
     CaseKind.MONEY_IN_SUSPENSE: ("reclassify",),
+    CaseKind.PARKED: ("retry",),
 }
+# Nothing would open these again, and their fix is the only way out for the money or the row.
+_CANNOT_BE_DISMISSED = (CaseKind.MONEY_IN_SUSPENSE, CaseKind.PARKED)
+
+
+def actions_of(kind: str) -> tuple[str, ...]:
+    fixes = _FIXES.get(kind, ())
+    return fixes if kind in _CANNOT_BE_DISMISSED else (*fixes, "dismiss")
 
 
 def actions_for(case: Case) -> dict[str, str]:
     """What may be done about a case, each with a line on what it does."""
-    # A parked row has no other way back, so its case cannot simply be put aside.
-    names = ("retry",) if case.kind == CaseKind.PARKED else (*_FIXES.get(case.kind, ()), "dismiss")
-    return {name: ACTIONS[name].__doc__ or "" for name in names} if case.status == "open" else {}
+    names = actions_of(case.kind) if case.status == "open" else ()
+    return {name: ACTIONS[name].__doc__ or "" for name in names}
 
 
 def resolve(conn: Connection, case_id: str, resolution: Resolution) -> Case:
     case = cases.get_case(conn, case_id)
     if not resolution.reason.strip() or has_card_number(resolution.reason):
         raise Invalid("invalid_reason", "A reason is needed, and it must not hold a card number.")
+    if resolution.reference is not None and not re.fullmatch(r"[!-~]{1,255}", resolution.reference):
+        raise Invalid("invalid_reference", "The reference is the provider's id, which has no spaces.")
     if case.payment_id:
         store.lock(conn, case.payment_id)
     closed = cases.close_case(
