@@ -42,11 +42,13 @@ def _audit(engine: Engine, since: datetime | None) -> Report:
         as_of = conn.execute(text("SELECT now()")).scalar_one()
         found = [*ledger_invariants.violations(conn, since), *payment_invariants.violations(conn, since)]
         report = Report(not found, found, list(ledger_invariants.warnings(conn)), as_of)
-    db.transact(engine, lambda conn: _enforce(conn, report, in_full=since is None))
+        # A case that opens while we read is about something that this snapshot cannot see.
+        rechecked = cases.open_subjects(conn, CaseKind.BROKEN_INVARIANT)
+    db.transact(engine, lambda conn: _enforce(conn, report, rechecked, in_full=since is None))
     return report
 
 
-def _enforce(conn: Connection, report: Report, *, in_full: bool) -> None:
+def _enforce(conn: Connection, report: Report, rechecked: set[str], *, in_full: bool) -> None:
     """Open one case for each merchant and invariant, and stop that merchant's calls to providers."""
     by_subject: defaultdict[str, list[Violation]] = defaultdict(list)
     for violation in report.violations:
@@ -62,7 +64,7 @@ def _enforce(conn: Connection, report: Report, *, in_full: bool) -> None:
                 provider_accounts.pause(conn, account.id, f"The audit failed: see {case.id}.")
 
     if in_full:
-        mended = cases.open_subjects(conn, CaseKind.BROKEN_INVARIANT) - by_subject.keys()
+        mended = rechecked - by_subject.keys()
         cases.settle(conn, mended, "A full audit no longer finds it.", kind=CaseKind.BROKEN_INVARIANT)
     result = {"ok": report.ok, "violations": len(report.violations), "as_of": report.as_of}
     runs.record(conn, "audit_full" if in_full else "audit_recent", result)
