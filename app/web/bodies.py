@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, cast
 
 import flask
-from werkzeug.exceptions import RequestEntityTooLarge
+from gunicorn.http.errors import ParseException
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from app.errors import Invalid, Refusal
 
@@ -23,7 +24,11 @@ class StrictRequest(flask.Request):
     def read_at_most(self, limit_bytes: int) -> bytes:
         # One byte more, because a chunked body is cut off at the limit without a word.
         self.max_content_length = limit_bytes + 1
-        if (self.content_length or 0) > limit_bytes or len(self.get_data()) > limit_bytes:
+        try:
+            too_large = (self.content_length or 0) > limit_bytes or len(self.get_data()) > limit_bytes
+        except ParseException:
+            raise BadRequest("The body's chunked encoding is broken.") from None
+        if too_large:
             raise RequestEntityTooLarge(f"The body is over the limit of {limit_bytes // 1024} KiB.")
         return self.get_data()
 
@@ -51,13 +56,18 @@ def current_request() -> StrictRequest:
     return cast(StrictRequest, flask.request)
 
 
-def refuse_nul_in_url() -> None:
-    url_parts = (
-        flask.request.path,
-        *(part for pair in flask.request.args.items(multi=True) for part in pair),
-    )
+def check_url() -> None:
+    try:
+        query = flask.request.args
+    except UnicodeDecodeError:
+        raise Refusal("invalid_text", "The URL's query is not UTF-8.") from None
+    url_parts = (flask.request.path, *(part for pair in query.items(multi=True) for part in pair))
     if any("\0" in part for part in url_parts):
         raise Refusal("invalid_text", "The URL holds a NUL character.")
+    for name, values in query.lists():
+        # Only the first would count, and the reply would look as if both had.
+        if len(values) > 1:
+            raise Invalid("invalid_request", f"The parameter {name[:100]!a} appears twice.")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

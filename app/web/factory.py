@@ -12,6 +12,7 @@ from sqlalchemy import Engine
 
 from app.ids import new_id
 from app.merchants.provider_accounts import Keyring
+from app.sensitive import redact
 from app.settings import Settings
 from app.web import bodies, docs, health, problems, provider_webhooks
 from app.web.api import BLUEPRINTS
@@ -38,7 +39,7 @@ def create_app(engine: Engine, settings: Settings) -> Flask:
     app.extensions["payonce"] = Services(engine, settings, Keyring(settings), waiters)
 
     app.before_request(_start_request)
-    app.before_request(bodies.refuse_nul_in_url)
+    app.before_request(bodies.check_url)
     app.after_request(_finish_request)
     problems.install(app)
     for api in BLUEPRINTS:
@@ -51,10 +52,13 @@ def create_app(engine: Engine, settings: Settings) -> Flask:
 
 def _start_request() -> None:
     given = request.headers.get("X-Request-Id", "")
-    g.request_id = given if re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", given) else new_id("req")
+    usable = re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", given) and redact(given) == given
+    g.request_id = given if usable else new_id("req")
     g.started = time.perf_counter()
     structlog.contextvars.clear_contextvars()
     structlog.contextvars.bind_contextvars(request_id=g.request_id)
+    if in_path := re.match(r"/v1/payments/(pay_[0-9a-z]{26})(/|$)", request.path):
+        structlog.contextvars.bind_contextvars(payment_id=in_path[1])
 
 
 def _finish_request(response: Response) -> Response:

@@ -1,5 +1,6 @@
 """The web process: gunicorn with threads. On SIGTERM it finishes the requests that it has."""
 
+import logging
 from collections.abc import Callable
 
 from flask import Flask
@@ -18,6 +19,7 @@ def serve(load: Callable[[], Flask], settings: Settings, bind: str) -> None:
         # Longer than the longest `wait`.
         "graceful_timeout": 30,
         "loglevel": "warning",
+        "on_starting": _join_our_log,
         "control_socket_disable": True,
     }
 
@@ -30,3 +32,10 @@ def serve(load: Callable[[], Flask], settings: Settings, bind: str) -> None:
             return load()
 
     Server().run()
+
+
+def _join_our_log(_arbiter: object) -> None:
+    """gunicorn quotes a malformed request, so its lines need redacting like any others."""
+    logger = logging.getLogger("gunicorn.error")
+    logger.handlers.clear()
+    logger.propagate = True

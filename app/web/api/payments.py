@@ -129,6 +129,4 @@ def get_timeline(path: ById) -> Response:
 
 def _read_payment(payment_id: str) -> PaymentView:
     with common.reading() as conn:
-        payment = store.get(conn, payment_id, merchant_id=merchant_id())
-        structlog.contextvars.bind_contextvars(payment_id=payment.id)
-        return views.payment(conn, payment)
+        return views.payment(conn, store.get(conn, payment_id, merchant_id=merchant_id()))
