@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine, Row, create_engine, exc, text
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from app.sensitive import redact
-from app.settings import Settings
+from app.settings import Settings, libpq_url
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -20,6 +20,14 @@ AnyRow = Row[*tuple[Any, ...]]
 
 # The database is down, out of connections, or too slow to answer in time. Trying later may work.
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+
+class Unreachable(Exception):
+    """Says which setting's database failed, where it could be either."""
+
+    def __init__(self, variable: str, error: Exception) -> None:
+        super().__init__(f"The database at {variable} is unavailable: {describe(error)}")
+
 
 _SESSION = """
     SELECT set_config('TimeZone', 'UTC', false), set_config('jit', 'off', false),
@@ -32,7 +40,7 @@ _NO_TIMEOUTS = text("SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transact
 
 def connect(settings: Settings, *, url: str | None = None) -> Engine:
     """A pool whose timeouts are all below the lease, so that a frozen process cannot keep its locks."""
-    conninfo = (url or settings.database_url).replace("postgresql+psycopg://", "postgresql://", 1)
+    conninfo = libpq_url(url or settings.database_url)
     timeouts = {
         "lock_ms": str(round(1000 * min(5, settings.lease_seconds / 2))),
         "statement_ms": str(round(1000 * min(30, settings.lease_seconds * 0.75))),

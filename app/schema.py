@@ -1,8 +1,11 @@
 """Migrating the database, and refusing to run on one that is behind."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 
-from sqlalchemy import Connection, Engine, text
+from psycopg.errors import InsufficientPrivilege
+from sqlalchemy import Connection, Engine, exc, text
 
 from app import db
 from app.errors import UsageError
@@ -34,8 +37,16 @@ def current_revision(conn: Connection) -> str | None:
 
 def require_current(engine: Engine) -> None:
     """A newer schema is fine: migrations run before the release that needs them."""
-    with engine.connect() as conn:
-        found = current_revision(conn)
+    try:
+        with engine.connect() as conn:
+            found = current_revision(conn)
+    except exc.ProgrammingError as error:
+        if not db.caused_by(error, InsufficientPrivilege):
+            raise
+        raise UsageError(
+            "The role in DATABASE_URL has no grants. "
+            "Name the owner in PAYONCE_MIGRATION_DATABASE_URL and run: payonce migrate"
+        ) from None
     if found is None or found < required_revision():
         state = f"is at revision {found}, and this release needs {required_revision()}"
         raise UsageError(f"The database {state if found else 'has no Payonce schema'}. Run: payonce migrate")
@@ -46,36 +57,54 @@ def migrate(settings: Settings, revision: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
-    runtime, owner = db.connect(settings), db.connect(settings, url=settings.migration_database_url)
+    with _transaction(settings) as conn:
+        runtime_role = conn.scalar(text("SELECT current_user"))
+    with _transaction(settings, settings.migration_database_url) as conn:
+        db.lift_timeouts(conn)
+        conn.execute(_ONE_AT_A_TIME)
+        conn.execute(_SHORT_LOCK_WAITS)
+        if (current_revision(conn) or "") < required_revision():
+            config = Config(attributes={"connection": conn})
+            config.set_main_option("script_location", "migrations:")
+            command.upgrade(config, revision)
+        if runtime_role != conn.scalar(text("SELECT current_user")):
+            _grant(conn, runtime_role)
+
+
+@contextmanager
+def _transaction(settings: Settings, owner_url: str | None = None) -> Iterator[Connection]:
+    """Migrating uses two settings, so a failure says which one to look at."""
+    engine = db.connect(settings, url=owner_url)
     try:
-        with runtime.connect() as conn:
-            runtime_role = conn.scalar(text("SELECT current_user"))
-        with owner.begin() as conn:
-            db.lift_timeouts(conn)
-            conn.execute(_ONE_AT_A_TIME)
-            conn.execute(_SHORT_LOCK_WAITS)
-            if (current_revision(conn) or "") < required_revision():
-                config = Config(attributes={"connection": conn})
-                config.set_main_option("script_location", "migrations:")
-                command.upgrade(config, revision)
-            if runtime_role != conn.scalar(text("SELECT current_user")):
-                _grant(conn, runtime_role)
+        with engine.begin() as conn:
+            yield conn
+    except db.UNAVAILABLE as error:
+        raise db.Unreachable(
+            "PAYONCE_MIGRATION_DATABASE_URL" if owner_url else "DATABASE_URL", error
+        ) from error
+    except exc.ProgrammingError as error:
+        if not db.caused_by(error, InsufficientPrivilege):
+            raise
+        raise UsageError(
+            f"Cannot migrate: {db.describe(error)}. Name the database's owner in PAYONCE_MIGRATION_DATABASE_URL."
+        ) from None
     finally:
-        runtime.dispose()
-        owner.dispose()
+        engine.dispose()
 
 
 def _grant(conn: Connection, role: str) -> None:
     quote = conn.dialect.identifier_preparer.quote_identifier
     grants = [f"USAGE ON SCHEMA {quote(conn.scalar(text('SELECT current_schema()')))}"]
-    for table in conn.scalars(_OWN_TABLES).all():
+    tables = conn.scalars(_OWN_TABLES).all()
+    for table in tables:
         if table in _READ_ONLY_TABLES:
             grants.append(f"SELECT ON {table}")
         elif table in APPEND_ONLY_TABLES:
             grants.append(f"SELECT, INSERT ON {table}")
         else:
             grants.append(f"SELECT, INSERT, UPDATE, DELETE ON {quote(table)}")
-    # Locking a row takes the right to update some column of it. The trigger still refuses any UPDATE.
-    grants.append("UPDATE (created_at) ON accounts")
+    if "accounts" in tables:
+        # Locking a row takes the right to update some column of it. The trigger still refuses any UPDATE.
+        grants.append("UPDATE (created_at) ON accounts")
     for grant in grants:
         conn.exec_driver_sql(f"GRANT {grant} TO {quote(role)}")

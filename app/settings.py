@@ -1,8 +1,11 @@
 """Settings, read from the environment."""
 
+import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -23,9 +26,35 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-PostgresUrl = Annotated[str, _url("postgresql", "postgres", "postgresql+psycopg")]
-RedisUrl = Annotated[str, _url("redis", "rediss")]
-WebUrl = Annotated[str, _url("https", "http")]
+def libpq_url(url: str) -> str:
+    return url.replace("postgresql+psycopg://", "postgresql://", 1)
+
+
+def _libpq_can_read(url: str) -> str:
+    try:
+        conninfo_to_dict(libpq_url(url))
+    except (ProgrammingError, UnicodeError):  # Its message could quote the password.
+        raise ValueError("has an option that PostgreSQL does not know, or needs percent-encoding") from None
+    return url
+
+
+def _numbers_its_database(url: str) -> str:
+    if not re.fullmatch(r"/?[0-9]*", urlsplit(url).path):
+        raise ValueError("can only have a database's number as its path, such as /0")
+    return url
+
+
+def _names_a_host(url: str) -> str:
+    if not urlsplit(url).hostname:
+        raise ValueError("must name a host")
+    return url
+
+
+PostgresUrl = Annotated[
+    str, _url("postgresql", "postgres", "postgresql+psycopg"), AfterValidator(_libpq_can_read)
+]
+RedisUrl = Annotated[str, _url("redis", "rediss"), AfterValidator(_numbers_its_database)]
+WebUrl = Annotated[str, _url("https", "http"), AfterValidator(_names_a_host)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 
@@ -41,7 +70,9 @@ class Settings(BaseSettings):
         description="PostgreSQL 15 or newer, as the runtime role.",
     )
     migration_database_url: PostgresUrl | None = Field(
-        default=None, repr=False, description="The owner role, if it is not the runtime role. Touches P5."
+        default=None,
+        repr=False,
+        description="The owner role. Without one, the runtime role could turn the ledger's protection off.",
     )
     redis_url: RedisUrl | None = Field(
         default=None,
@@ -57,26 +88,26 @@ class Settings(BaseSettings):
     )
 
     lease_seconds: Seconds = Field(
-        default=60, description="How long a silent worker keeps a row. Touches P2: it is the time to recover."
+        default=60, description="How long a silent worker keeps a row, and so the time to recover."
     )
     provider_timeout_seconds: Seconds = Field(
         default=25,
         description="How long to wait for a provider, at most half the lease. "
-        "Touches P3: a call that takes longer is unknown until it is looked up.",
+        "A call that takes longer is unknown until it is looked up.",
     )
-    sweep_interval_seconds: Seconds = Field(default=120, description="How often the sweep runs. Touches P2.")
+    sweep_interval_seconds: Seconds = Field(default=120, description="How often the sweep runs.")
     stuck_after_seconds: Seconds = Field(
         default=120,
         description="When the sweep asks again about a silent operation. "
-        "Touches P2: after five times this, an unknown outcome becomes a case.",
+        "After five times this, an unknown outcome becomes a case.",
     )
     challenge_seconds: Seconds = Field(
         default=3600,
-        description="How long a shopper has for 3-D Secure. Touches P2: the payment is then expired.",
+        description="How long a shopper has for 3-D Secure before the payment is expired.",
     )
     overdue_after_seconds: Seconds = Field(
         default=7 * 86400,
-        description="How long a provider may keep something pending. Touches P2: it then becomes a case.",
+        description="How long a provider may keep something pending before it becomes a case.",
     )
     alert_url: WebUrl | None = Field(
         default=None, repr=False, description="Receives each new case, in the form that Slack accepts."
@@ -121,6 +152,11 @@ class Settings(BaseSettings):
         return self.secret_key.get_secret_value()
 
 
+class _FromEnvironment(Settings):
+    # Or PAYONCE_PORT would count as PORT, and Kubernetes sets that to a URL beside a service named payonce.
+    model_config = SettingsConfigDict(validate_by_name=False)
+
+
 def variable_name(field: str) -> str:
     alias = Settings.model_fields[field].validation_alias if field in Settings.model_fields else field
     return alias if isinstance(alias, str) else f"PAYONCE_{field.upper()}"
@@ -129,7 +165,7 @@ def variable_name(field: str) -> str:
 def load_settings() -> Settings:
     """Read the environment. What is wrong is named in one line that never quotes a value."""
     try:
-        return Settings()  # type: ignore[call-arg]
+        return _FromEnvironment()  # type: ignore[call-arg]
     except ValidationError as invalid:
         error = invalid.errors()[0]
         message = error["msg"].removeprefix("Value error, ")

@@ -136,7 +136,7 @@ def update(conn: Connection, vault: Vault, account_id: str, changes: Changes) ->
     values = {
         "id": account_id,
         "secrets": vault.encrypt(secrets),
-        "base_url": changes.base_url and _checked_url(changes.base_url),
+        "base_url": None if changes.base_url is None else _checked_url(changes.base_url),
         "rate_limit": changes.rate_limit,
         "make_default": changes.make_default,
     }

@@ -17,6 +17,13 @@ class _Failure(click.ClickException):
 class _Root(click.Group):
     """Trouble that is not a bug gets one line, and no traceback."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            "".join(args).encode()
+        except UnicodeEncodeError:
+            raise _Failure(2, "An argument is not UTF-8.") from None
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -27,9 +34,11 @@ class _Root(click.Group):
         except Exception as error:
             from app import db
 
-            if not isinstance(error, db.UNAVAILABLE):
-                raise
-            raise _Failure(1, f"The database at DATABASE_URL is unavailable: {db.describe(error)}") from None
+            if isinstance(error, db.Unreachable):
+                raise _Failure(1, str(error)) from None
+            if isinstance(error, db.UNAVAILABLE):
+                raise _Failure(1, str(db.Unreachable("DATABASE_URL", error))) from None
+            raise
 
 
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

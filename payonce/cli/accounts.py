@@ -72,9 +72,12 @@ def create_key(merchant: str, read_only: bool, as_json: bool) -> None:
 @json_option
 def list_keys(merchant: str | None, as_json: bool) -> None:
     """List keys by their last four characters."""
+    from app.merchants import require_merchant
     from app.merchants.keys import list_keys
 
     with transaction() as conn:
+        if merchant is not None:
+            require_merchant(conn, merchant)
         rows = [vars(key) for key in list_keys(conn, merchant)]
     print_rows(rows, ["id", "merchant_id", "hint", "read_only", "created_at", "revoked_at"], as_json)
 
@@ -162,9 +165,11 @@ def update_provider(provider_id: str, prompt: bool, as_json: bool, **options: An
 @json_option
 def list_providers(merchant: str | None, as_json: bool) -> None:
     """List the accounts."""
-    from app.merchants import provider_accounts
+    from app.merchants import provider_accounts, require_merchant
 
     with transaction() as conn:
+        if merchant is not None:
+            require_merchant(conn, merchant)
         rows = [_describe(account) for account in provider_accounts.list_accounts(conn, merchant)]
     print_rows(rows, ["id", "merchant_id", "name", "kind", "default", "rate_limit", "paused_reason"], as_json)
 
