@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import redis
 from celery import Celery
+from kombu.exceptions import KombuError
 
 from app.settings import Settings
 
 TASK_NAME = "payonce.run_row"
+# Redis is down, frozen or refusing us. Trying later may work.
+UNAVAILABLE = (redis.RedisError, KombuError, OSError)
 # Without a timeout, a frozen Redis blocks its callers for ever.
 _SOCKET_TIMEOUT_SECONDS = 3
 

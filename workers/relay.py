@@ -4,15 +4,13 @@ import signal
 import threading
 
 import structlog
-from kombu.exceptions import KombuError
-from redis import RedisError
 from sqlalchemy import Engine
 
 from app import db
 from app.reconciliation import parked
 from app.settings import Settings
 from outbox.relay import Bounds, relay_once
-from workers.broker import CeleryBroker
+from workers.broker import UNAVAILABLE, CeleryBroker
 
 log = structlog.get_logger()
 
@@ -41,7 +39,7 @@ def run_relay(engine: Engine, settings: Settings) -> None:
             relay_once(engine, broker, bounds, parked.report)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
-        except (RedisError, KombuError, OSError) as error:
+        except UNAVAILABLE as error:
             log.error("broker_unavailable", error=str(error))
         else:
             wait_seconds = _POLL_SECONDS

@@ -1,0 +1,266 @@
+"""Leases and the relay, on real PostgreSQL with a list for a broker."""
+
+import pytest
+
+import outbox
+from outbox import LeaseLost, Topic, rows
+from outbox.relay import MAX_CRASHES, Bounds, relay_once
+from tests.module_world import one_world_per_module  # noqa: F401
+from tests.world import ListBroker, in_parallel
+
+WORK, OTHER = Topic("work", queue="first"), Topic("other", queue="second")
+
+
+class Box:
+    """The outbox, one transaction a call."""
+
+    def __init__(self, world):
+        self.world, self.broker, self.parked = world, ListBroker(), []
+
+    def do(self, function, *args, **options):
+        with self.world.engine.begin() as conn:
+            return function(conn, *args, **options)
+
+    def add(self, *subjects, topic=WORK, **options):
+        for subject in subjects:
+            self.do(outbox.enqueue, topic, subject, **options)
+
+    def take(self, subject):
+        (row_id,) = self.world.sql("SELECT max(id) FROM outbox WHERE subject = :subject", subject=subject)[0]
+        return self.do(outbox.take, row_id, lease_seconds=60)
+
+    def publish(self, per_queue=100, per_lane=100):
+        bounds = Bounds(per_queue, per_lane, republish_cap_seconds=30)
+        return relay_once(self.world.engine, self.broker, bounds, lambda _, row: self.parked.append(row))
+
+    def relay(self, **bounds):
+        """One pass, whose messages are then read. Returns their subjects, joined."""
+        self.publish(**bounds)
+        subjects = dict(self.world.sql("SELECT id, subject FROM outbox"))
+        return "".join(subjects[row_id] for row_id in self.broker.pop_all())
+
+    def expire(self):
+        self.world.sql("UPDATE outbox SET held_until = now() WHERE held_until IS NOT NULL")
+
+    def lose_worker(self):
+        self.expire()
+        self.publish(per_queue=0)
+        self.world.sql("UPDATE outbox SET due_at = now()")
+
+    def column(self, name):
+        return [value for (value,) in self.world.sql(f"SELECT {name} FROM outbox ORDER BY id")]
+
+
+@pytest.fixture
+def box(world):
+    world.sql("DELETE FROM outbox; DELETE FROM outbox_lane_holds")
+    return Box(world)
+
+
+def test_a_row_that_commits_after_a_later_one_is_not_skipped(world, box):
+    with world.engine.begin() as slow:
+        outbox.enqueue(slow, WORK, "a")
+        box.add("b")
+        assert box.relay() == "b"
+        box.do(outbox.finish, box.take("b"))
+
+    assert box.relay() == "a"
+    assert box.column("subject") == ["a", "b"]
+
+
+def test_of_many_workers_one_takes_the_row(box):
+    box.add("a")
+
+    leases = in_parallel(8, lambda _: box.take("a"))
+
+    assert [lease.attempt for lease in leases if lease] == [1]
+
+
+@pytest.mark.parametrize(
+    "end", [outbox.finish, lambda *args: outbox.release(*args, delay_seconds=60)], ids=["finished", "not due"]
+)
+def test_a_late_message_does_nothing(box, end):
+    box.add("a")
+    box.do(end, box.take("a"))
+
+    assert (box.take("a"), box.relay()) == (None, "")
+
+
+@pytest.mark.parametrize(
+    ("write", "options"),
+    [
+        (outbox.finish, {}),
+        (outbox.renew, {}),
+        (outbox.hand_over, {"subject": "b"}),
+        (outbox.release, {"delay_seconds": 0}),
+        (outbox.hold_lane, {"seconds": 60}),
+        (outbox.crash, {"error": "late"}),
+    ],
+)
+def test_a_stale_token_writes_nothing_and_undoes_its_effect(box, write, options):
+    box.add("a")
+    stale = box.take("a")
+    box.lose_worker()
+    fresh = box.take("a")
+
+    def effect_then_write(conn):
+        outbox.enqueue(conn, OTHER, "effect")
+        write(conn, stale, **options)
+
+    with pytest.raises(LeaseLost):
+        box.do(effect_then_write)
+
+    box.do(outbox.finish, fresh)
+    assert (box.column("state"), fresh.attempt) == (["finished"], 2)
+
+
+def test_a_renewed_lease_is_not_taken_back(box):
+    box.add("a")
+    lease = box.take("a")
+    box.expire()
+
+    box.do(outbox.renew, lease)
+
+    assert (box.relay(), box.column("token")) == ("", [lease.token])
+
+
+def test_asking_again_during_a_run_runs_it_once_more(box):
+    box.add("a", "a")
+    lease = box.take("a")
+    box.add("a", "a")
+
+    box.do(outbox.finish, lease)
+    assert box.relay() == "a"
+    box.do(outbox.finish, box.take("a"))
+
+    assert box.column("state") == ["finished"]
+
+
+def test_asking_again_cuts_a_wait_short(box):
+    box.add("a")
+    box.do(outbox.release, box.take("a"), delay_seconds=3600)
+
+    box.add("a")
+
+    assert box.relay() == "a"
+
+
+def test_each_queue_has_its_own_bound_and_finishing_makes_room(box):
+    box.add(*"abcd")
+    box.add(*"xyz", topic=OTHER)
+    assert sorted(box.relay(per_queue=2)) == list("abxy")
+
+    lease = box.take("a")
+    assert box.relay(per_queue=2) == ""
+    box.do(outbox.finish, lease)
+
+    assert box.relay(per_queue=2) == "c"
+
+
+def test_a_busy_lane_leaves_room_for_the_others(box):
+    box.add(*"abcd", lane="busy")
+    box.add("z", lane="quiet")
+
+    assert [box.relay(per_queue=4, per_lane=2) for _ in range(2)] == ["abz", ""]
+
+
+def test_a_lower_priority_number_goes_first_within_and_across_lanes(box):
+    box.add(*"abc", lane="one", priority=1)
+    box.add("y", lane="two")
+    box.add("z", lane="one")
+
+    assert box.relay(per_queue=3) == "yza"
+
+
+def test_a_held_lane_waits_and_keeps_its_order(world, box):
+    box.add(*"ab", lane="held")
+    box.add("z", lane="free")
+
+    box.do(outbox.hold_lane, box.take("a"), seconds=60)
+    assert box.relay() == "z"
+    world.sql("UPDATE outbox_lane_holds SET until = now()")
+
+    assert box.relay() == "ab"
+    assert box.take("a").attempt == 1
+
+
+def test_with_the_workers_away_the_backlog_neither_multiplies_nor_parks(box):
+    box.add(*"abcdefgh")
+
+    for _ in range(3 * MAX_CRASHES):
+        box.publish(per_queue=3)
+        box.expire()
+
+    assert box.broker.depth(WORK.queue) == 3
+    assert (box.parked, set(box.column("crashes"))) == ([], {0})
+
+
+def test_a_wiped_broker_frees_the_bound_however_often(box):
+    box.add(*"abcd")
+
+    for _ in range(2 * MAX_CRASHES):
+        assert box.relay(per_queue=2) == "ab"
+        box.expire()
+
+    assert box.parked == []
+
+
+def test_a_row_whose_worker_keeps_dying_is_parked_until_it_is_retried(box):
+    box.add("a")
+    for _ in range(MAX_CRASHES):
+        assert box.take("a")
+        box.lose_worker()
+
+    box.add("a")
+    assert ([row.subject for row in box.parked], box.relay(), box.take("a")) == (["a"], "", None)
+    assert box.do(rows.backlog).parked == 1
+
+    box.do(rows.unpark)
+    assert box.relay() == "a"
+
+
+def test_a_run_that_ends_well_forgives_earlier_crashes(box):
+    box.add("a")
+    box.take("a")
+    box.lose_worker()
+    assert box.column("crashes") == [1]
+
+    box.do(outbox.release, box.take("a"), delay_seconds=0)
+
+    assert box.column("crashes") == [0]
+
+
+def test_rival_relays_publish_each_row_once_and_share_one_bound(box):
+    box.add(*"abcdefghijklmnop")
+    relays = [Box(box.world) for _ in range(4)]
+
+    published = in_parallel(4, lambda index: relays[index].relay(per_queue=10))
+
+    assert sorted("".join(published)) == list("abcdefghij")
+
+
+def test_the_broker_is_called_with_no_transaction_open(world, box):
+    box.add("a")
+    seen = []
+    box.broker.publish = lambda *_: seen.append((world.engine.pool.checkedout(), box.column("state")))
+
+    box.publish()
+
+    assert seen == [(0, ["published"])]
+
+
+def test_a_tick_runs_once_and_never_beside_the_last_one(box):
+    box.do(outbox.enqueue_tick, WORK, 1)
+    box.do(outbox.enqueue_tick, WORK, 2)
+    box.do(outbox.finish, box.take(WORK.name))
+    box.do(outbox.enqueue_tick, WORK, 1)
+    box.do(outbox.enqueue_tick, WORK, 3)
+
+    assert box.column("tick") == [1, 3]
+
+
+@pytest.mark.parametrize(("attempt", "most"), [(1, 2), (4, 16), (10**6, 60)])
+def test_backoff_doubles_up_to_its_cap_with_full_jitter(monkeypatch, attempt, most):
+    monkeypatch.setattr(rows.random, "uniform", lambda *limits: limits)
+
+    assert outbox.backoff_seconds(attempt, cap_seconds=60) == (0, most)

@@ -1,0 +1,66 @@
+"""Celery on a real Redis that repeats, forgets and stops."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from app.reconciliation import parked
+from outbox.relay import relay_once
+from payonce.sandbox.servers import Servers
+from payonce.sandbox.supervisor import Command
+from workers.broker import UNAVAILABLE, CeleryBroker, connect_redis
+from workers.relay import bounds_for
+
+
+@pytest.fixture
+def servers(world, tmp_path):
+    with Servers(tmp_path, skip=["postgres"]) as servers:
+        world.configure(redis_url=servers.redis_url)
+        yield servers
+
+
+class RepeatingBroker(CeleryBroker):
+    def publish(self, queue, row_ids):
+        super().publish(queue, [row_id for row_id in row_ids for _ in range(2)])
+
+
+def test_each_payment_happens_once_though_messages_repeat_and_redis_is_wiped(world, shop, servers):
+    broker, amounts = RepeatingBroker(world.settings), [101, 102, 103, 104, 105, 106]
+    payment_ids = {shop.start_payment(amount=amount) for amount in amounts}
+
+    def relay():
+        return relay_once(world.engine, broker, bounds_for(world.settings), parked.report)
+
+    assert (relay(), broker.depth("provider")) == (6, 12)
+    connect_redis(world.settings).flushall()
+    command = Command([sys.executable, "-m", "payonce", "worker"], os.environ | world.environment())
+    servers.supervisor.start("worker", command)
+    servers.supervisor.wait_until(
+        lambda: not (relay() or broker.depth("provider") or world.count("outbox", "state <> 'finished'")),
+        "the payments",
+    )
+    logged = servers.supervisor.log_path("worker").read_text()
+    servers.supervisor.stop("worker")
+
+    assert sorted(movement.amount for movement in shop.provider.movements()) == amounts
+    assert len(shop.calls("confirm")) == 6
+    shop.assert_books_agree()
+    calls = [line for line in map(json.loads, logged.splitlines()) if line["event"] == "provider_called"]
+    assert {line["payment_id"] for line in calls} == payment_ids
+    assert all(line["request_id"].startswith("req_") for line in calls)
+
+
+def test_a_stopped_redis_raises_what_the_relay_expects_and_the_same_broker_recovers(world, servers):
+    broker = CeleryBroker(world.settings)
+    broker.publish("provider", [1])
+
+    servers.stop_redis()
+    for call in 2 * [lambda: broker.depth("provider"), lambda: broker.publish("provider", [2])]:
+        with pytest.raises(UNAVAILABLE):
+            call()
+    servers.start_redis()
+
+    broker.publish("provider", [3, 4])
+    assert broker.depth("provider") == 2

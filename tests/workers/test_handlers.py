@@ -1,0 +1,66 @@
+"""What becomes of a row whose handler fails, and the periodic jobs."""
+
+from types import SimpleNamespace
+
+from sqlalchemy import exc
+
+from app import topics
+from outbox.relay import MAX_CRASHES
+from tests.world import in_parallel
+from workers import beat
+from workers.jobs import jobs
+
+
+def break_operations(world, error):
+    def handler(_lease):
+        raise error
+
+    world.runner.handlers[topics.OPERATION.name] = handler
+
+
+def test_a_row_that_keeps_crashing_is_parked_with_a_case_and_a_retry_completes_it(world, shop):
+    payment_id = shop.start_payment()
+    break_operations(world, ValueError("4242424242424242 \0 sk_test_abc"))
+
+    world.settle(rounds=2 * MAX_CRASHES)
+
+    (row,) = world.sql("SELECT id, attempts, last_error FROM outbox WHERE state = 'parked'")
+    assert (row.attempts, row.last_error) == (MAX_CRASHES, r"ValueError('[card] \x00 [secret]')")
+    cases = shop.get("/v1/cases").json["data"]
+    assert [(case["kind"], case["payment_id"]) for case in cases] == [("parked", payment_id)]
+    assert world.cli("status", "--json").json["parked"] == 1
+
+    world.configure()
+    assert world.cli("outbox", "retry", "--json").json == {"retried": [row.id]}
+    world.work()
+    assert (shop.payment(payment_id)["status"], world.open_cases()) == ("captured", [])
+    shop.assert_books_agree()
+
+
+def test_a_database_outage_in_a_handler_does_not_count_against_the_row(world, shop):
+    shop.start_payment()
+    break_operations(world, exc.TimeoutError("no connection is free"))
+
+    world.settle(rounds=2 * MAX_CRASHES)
+
+    (row,) = world.sql("SELECT attempts, crashes FROM outbox")
+    assert row.attempts > MAX_CRASHES
+    assert (row.crashes, world.open_cases()) == (0, [])
+
+
+def test_two_beats_run_each_job_once_a_period(world, monkeypatch):
+    every_job = jobs(world.engine, world.settings)
+
+    def runs_after_beats_at(*times):
+        for now in times:
+            monkeypatch.setattr(beat, "time", SimpleNamespace(time=lambda now=now: 86400 + now))
+            in_parallel(2, lambda _: [beat.offer(world.engine, job) for job in every_job])
+            world.work()
+        finished = dict(
+            world.sql("SELECT topic, count(*) FROM outbox WHERE state = 'finished' GROUP BY topic")
+        )
+        return [finished[topic.name] for topic in (topics.SWEEP, topics.AUDIT_RECENT, topics.AUDIT_FULL)]
+
+    assert runs_after_beats_at(1, 59) == [1, 1, 1]
+    assert runs_after_beats_at(61, 121) == [2, 3, 1]
+    assert world.cli("status", "--json").json["last_full_audit"]["result"]["ok"] is True
