@@ -52,15 +52,24 @@ def reported(conn: Connection, payment: Payment, fact: PaymentFact, cause: Cause
         return Decision(replace(held, capture_before=fact.capture_before or payment.capture_before))
     if payment.state is State.AUTHORISED or fact.status is Reported.PREPARED:
         return Decision(payment)
+    if (
+        fact.status is Reported.REQUIRES_ACTION
+        and payment.state is State.PROCESSING
+        and cause.source == "webhook"
+    ):
+        # Most likely the challenge that came before. If there is a new one, a look-up will show it.
+        return Decision(payment)
     if fact.status is Reported.DECLINED:
         return close(conn, payment, Close(State.FAILED, fact.failure or _DECLINED), cause)
     return Decision(replace(entered(payment, State(fact.status)), next_action=fact.next_action))
 
 
 def puzzled(conn: Connection, payment: Payment, fact: Puzzle) -> Decision:
-    waiting = operations.open_of(conn, payment.id)
+    """The case closes with its operation, so it must never hang on one that the puzzle is not about."""
+    waiting = operations.open_of(conn, payment.id) if fact.tag else []
     tagged = [operation for operation in waiting if fact.tag and operation.id == fact.tag.operation_id]
-    return unexpected(payment, next(iter(tagged or waiting), None), fact, fact.detail)
+    on_the_payment = [operation for operation in waiting if operation.kind is not Kind.REFUND]
+    return unexpected(payment, next(iter(tagged or on_the_payment), None), fact, fact.detail)
 
 
 def entered(payment: Payment, state: State, why: Failure | None = None) -> Payment:
@@ -131,7 +140,9 @@ def _captured(
     if ours and payment.failure == _CAPTURE_FAILED:
         return Decision(payment)
     if not ours or payment.state in ENDED:
-        return Decision(payment, [postings.capture(conn, payment, reference, amount, currency, kept=0)])
+        # Refunds and disputes of this money carry no tag, so they find the payment by its reference.
+        stray = postings.capture(conn, payment, reference, amount, currency, kept=0)
+        return Decision(_identified(payment, fact), [stray])
 
     operation = _awaiting_answer(conn, payment)
     difference = _difference(payment, fact) or _capture_difference(payment, operation, amount)

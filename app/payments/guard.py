@@ -75,7 +75,7 @@ def _decide(conn: Connection, payment: Payment, fact: Fact, cause: Cause) -> Dec
         case PaymentFact():
             return charges.reported(conn, payment, fact, cause)
         case RefundFact():
-            return refunds.reported(conn, payment, fact)
+            return refunds.reported(conn, payment, fact, cause)
         case DisputeFact():
             return disputes.reported(conn, payment, fact)
         case Puzzle():

@@ -6,7 +6,7 @@ from app import money
 from app.errors import Conflict, Invalid
 from app.ids import new_id
 from app.merchants import provider_accounts
-from app.payments import attempts, guard, operations, refund_rows, store, views
+from app.payments import attempts, guard, operations, postings, refund_rows, store, views
 from app.payments.decisions import Close, RefundRequested, Requested
 from app.payments.requests import CaptureRequest, PaymentRequest, RefreshRequest, RefundRequest
 from app.payments.states import PAID, State
@@ -84,6 +84,8 @@ def refund(
     payment = store.lock(conn, payment_id, merchant_id=merchant_id)
     if payment.state not in PAID:
         raise _not_now(payment, "refunded")
+    if postings.posted(conn, payment, "capture_failure", str(payment.provider_reference)):
+        raise Conflict("invalid_state", "The capture of this payment failed, so nothing is left to refund.")
     amount = request.amount or payment.amount_refundable
     if not 0 < amount <= payment.amount_refundable:
         raise Invalid(

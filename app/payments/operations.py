@@ -109,7 +109,7 @@ def create(
         "kind": kind,
         "amount": amount or payment.amount,
         "details": details,
-        "internal": kind is Kind.CANCEL and cause.source != "api",
+        "internal": kind in (Kind.CANCEL, Kind.REFUND) and cause.source != "api",
         "actor": cause.actor,
         # Only so that the worker's log lines can be joined to the request's.
         "request_id": structlog.contextvars.get_contextvars().get("request_id"),

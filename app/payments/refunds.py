@@ -34,12 +34,12 @@ def requested(conn: Connection, payment: Payment, fact: RefundRequested, cause: 
 
 
 def not_made(conn: Connection, payment: Payment, refund_id: str, why: Failure) -> Decision:
-    return _advance(
-        conn, payment, replace(refund_rows.get(conn, refund_id), status="failed", failure=why), [], []
-    )
+    """Our failure must not outrank the provider's success, so the refund lets go of the provider's name."""
+    refund = replace(refund_rows.get(conn, refund_id), status="failed", failure=why, provider_reference=None)
+    return _advance(conn, payment, refund, [], [])
 
 
-def reported(conn: Connection, payment: Payment, fact: RefundFact) -> Decision:
+def reported(conn: Connection, payment: Payment, fact: RefundFact, cause: Cause) -> Decision:
     problems: list[Problem] = []
     refund = refund_rows.find(conn, payment.id, fact.reference) or _ours(conn, payment, fact)
     is_new = refund is None
@@ -48,6 +48,9 @@ def reported(conn: Connection, payment: Payment, fact: RefundFact) -> Decision:
         if could_be_ours or payment.state not in PAID | ENDED:
             return Decision(payment, early=True)
         refund = _adopt(conn, payment, fact)
+        if fact.status == "pending":
+            # It waits from the start and is never sent. It has the sweep ask, should no webhook follow.
+            operations.create(conn, payment, Kind.REFUND, cause, amount=refund.amount, refund_id=refund.id)
         if fact.tag and fact.status != "failed":
             summary = (
                 f"The provider made refund {fact.reference}, which we had given up or have no record of."

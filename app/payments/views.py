@@ -107,6 +107,7 @@ def with_operation(found: Payment, last: Operation) -> PaymentView:
         "unique_reference": found.reference_is_unique or found.unique_reference,
         # Until the provider has cancelled it, a declined payment could still succeed.
         "failure": found.failure if found.state in ENDED else None,
+        "next_action": None if found.closing_as else found.next_action,
         "last_operation": _operation(found, last),
     }
     return PaymentView.model_validate(vars(found) | derived)
@@ -114,7 +115,10 @@ def with_operation(found: Payment, last: Operation) -> PaymentView:
 
 def _operation(found: Payment, operation: Operation) -> dict[str, object]:
     kind = Kind.CHARGE if operation.kind is Kind.PREPARE else operation.kind
-    if not operation.is_open:
+    if kind is Kind.REFRESH and found.closing_as:
+        # The challenge is over, and whoever waits for its result must wait for the payment to end.
+        status = "pending"
+    elif not operation.is_open:
         status = operation.status.value
     elif kind is Kind.CHARGE and found.state is State.REQUIRES_ACTION and not found.closing_as:
         status = "requires_action"

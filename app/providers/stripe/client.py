@@ -38,13 +38,16 @@ class Client:
             return transport.after_network_error(error.__cause__)
         except stripe.StripeError as error:
             return _after_error(error)
+        except (AttributeError, UnicodeDecodeError):
+            # The SDK trips over a body that is not Stripe's, such as a proxy's error page.
+            return Unknown("unreadable reply")
         return data if isinstance(data, dict) else Unknown("unreadable reply")
 
 
 def _after_error(raised: stripe.StripeError) -> Trouble:
     status, headers = raised.http_status or 0, raised.headers or {}
-    stored = headers.get("Idempotent-Replayed") == "true" or headers.get("Stripe-Should-Retry") == "false"
-    if status >= 500 and stored:
+    replayed = headers.get("Idempotent-Replayed") == "true"
+    if status >= 500 and (replayed or headers.get("Stripe-Should-Retry") == "false"):
         return Unknown(f"HTTP {status}, stored under the key", key_spent=True)
     if outcome := transport.after_status(status):
         return outcome
@@ -62,4 +65,4 @@ def _after_error(raised: stripe.StripeError) -> Trouble:
         return Unknown("the intent is in another state", key_spent=True)
     if error.code in ("rate_limit", "lock_timeout"):
         return NotSent(f"HTTP {status}: {error.code}")
-    return Refused(error.as_failure(), definite=status == 402)
+    return Refused(error.as_failure(), definite=status == 402 or replayed)
