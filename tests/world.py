@@ -15,6 +15,8 @@ from sqlalchemy import text
 from app import db
 from app.crypto import Vault
 from app.merchants import create_merchant, keys, provider_accounts
+from app.payments import guard
+from app.payments.store import Cause
 from app.reconciliation import audit, parked, sweep
 from app.settings import Settings, variable_name
 from app.web.factory import create_app
@@ -149,6 +151,26 @@ class World:
     def sweep(self):
         return sweep.sweep(self.engine, self.settings)
 
+    def ask_again(self):
+        """Let enough time pass for the sweep to ask about every open operation, and do that work."""
+        self.age(self.settings.stuck_after_seconds + 1)
+        self.sweep()
+        self.settle()
+
+    def apply(self, payment_id, fact, source="webhook"):
+        """Give a fact straight to the guard."""
+        return db.transact(self.engine, lambda conn: guard.apply(conn, payment_id, fact, Cause(source)))
+
+    def once(self, hook, action, interruption):
+        """Run `interruption` inside the next such provider call. `hook` is before_call or after_call."""
+
+        def interrupt(call):
+            if call.action == action:
+                setattr(self.simulator, hook, None)
+                interruption()
+
+        setattr(self.simulator, hook, interrupt)
+
     def audit(self):
         return audit.audit_all(self.engine)
 
@@ -212,6 +234,15 @@ class Shop:
         self.world.work()
         return self.payment(payment_id)
 
+    def queue(self, action):
+        """A payment of 1999 with a confirm, a capture, a cancel or a refund of 500 still to be sent."""
+        if action == "confirm":
+            return self.start_payment()
+        payment_id = self.pay(capture="automatic" if action == "refund" else "manual")["id"]
+        route, body = ("refunds", {"amount": 500}) if action == "refund" else (action, {})
+        self.ok(f"/v1/payments/{payment_id}/{route}", body)
+        return payment_id
+
     def payment(self, payment_id):
         return self.get(f"/v1/payments/{payment_id}").json
 
@@ -219,6 +250,14 @@ class Shop:
         refund_id = self.ok(f"/v1/payments/{payment_id}/refunds", fields)["id"]
         self.world.work()
         return self.get(f"/v1/refunds/{refund_id}").json
+
+    def refunds(self, payment_id):
+        """Oldest first."""
+        return self.get("/v1/refunds", payment_id=payment_id).json["data"][::-1]
+
+    def moved(self):
+        """The amounts in the provider's own record."""
+        return [movement.amount for movement in self.provider.movements()]
 
     def timeline(self, payment_id, item_type=None):
         items = self.get(f"/v1/payments/{payment_id}/timeline").json["data"]
