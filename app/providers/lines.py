@@ -1,0 +1,50 @@
+"""A line of a provider's settlement report, in our words and in ISO 4217 minor units."""
+
+from datetime import datetime
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class LineKind(StrEnum):
+    # Movements of a payment's money, named as their journals are. The ledger should have each already.
+    CAPTURE = auto()
+    CAPTURE_FAILURE = auto()
+    REFUND = auto()
+    REFUND_FAILURE = auto()
+    DISPUTE = auto()
+    DISPUTE_REVERSAL = auto()
+    # Only a report tells of these, so they are booked from it.
+    FEE = auto()
+    PAYOUT = auto()  # Negative; positive if it came back.
+    RESERVE = auto()
+    ADJUSTMENT = auto()
+    CARRY = auto()  # A balance passed from one batch to the next.
+    UNKNOWN = auto()
+
+
+MOVEMENT_KINDS = frozenset(list(LineKind)[: list(LineKind).index(LineKind.FEE)])
+
+
+class Line(NamedTuple):
+    """Amounts are signed, and positive is money into the balance at the provider. It holds no personal details."""
+
+    number: int  # In the file, for messages.
+    key: str  # The same in every report and format that has this line.
+    kind: LineKind
+    provider_type: str  # The provider's own word for it.
+    occurred_at: datetime
+    # What the customer paid or got back. Unless it was converted, this is `gross` in `settled_currency`.
+    amount: int
+    currency: str
+    gross: int
+    fee: int  # Positive when charged. The balance changes by `gross - fee`.
+    settled_currency: str
+    # The provider's name for the movement, as in its journal: of the payment for a capture or its failure,
+    # of the refund for a refund or its failure, of the withdrawal or return for a dispute. Else a payout's id.
+    reference: str | None = None
+    payment_reference: str | None = None
+    charge_reference: str | None = None
+    # Our tag, as far as the report repeats it.
+    installation: str | None = None
+    payment_id: str | None = None
+    operation_id: str | None = None
