@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.types.json import JsonbDumper
 from psycopg.types.string import StrDumper
-from sqlalchemy import Connection, Engine, Row, create_engine, exc, text
+from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, exc, text
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from app.sensitive import redact
@@ -35,7 +35,9 @@ _SESSION = """
            set_config('statement_timeout', %(statement_ms)s, false),
            set_config('idle_in_transaction_session_timeout', %(statement_ms)s, false)
 """
-_NO_TIMEOUTS = text("SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
+_NO_TIMEOUTS = text("""
+    SELECT set_config('statement_timeout', '0', true), set_config('idle_in_transaction_session_timeout', '0', true)
+""")
 
 
 def connect(settings: Settings, *, url: str | None = None) -> Engine:
@@ -96,6 +98,13 @@ def snapshot(engine: Engine) -> Iterator[Connection]:
     with engine.connect().execution_options(**options) as conn:
         lift_timeouts(conn)
         yield conn
+
+
+def stream(conn: Connection, query: TextClause, **values: Any) -> Iterator[AnyRow]:
+    """Rows through a server-side cursor, so that memory does not grow with their number."""
+    with conn.execute(query, values, execution_options={"stream_results": True}) as result:
+        for batch in result.partitions(2000):
+            yield from batch
 
 
 def columns(record: type[Any]) -> str:

@@ -1,5 +1,6 @@
 """Amounts are integers in ISO 4217 minor units. Everything that scales or rounds one is here."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 
 from iso4217 import Currency
@@ -23,6 +24,24 @@ def rescale(amount: int, *, from_exponent: int, to_exponent: int) -> int | None:
     """The same sum in other minor units, or None if it would have to be rounded."""
     whole, fraction = divmod(amount * 10**to_exponent, 10**from_exponent)
     return None if fraction else int(whole)
+
+
+def basis_points_of(amount: int, basis_points: int) -> int:
+    """Rounded half up."""
+    return (amount * basis_points + 5_000) // 10_000
+
+
+def allocate(amount: int, weights: Mapping[str, int]) -> dict[str, int]:
+    """Cut an amount in proportion, so that the parts add up to it exactly.
+
+    The units that do not divide go to the largest remainders, and between equals by name.
+    """
+    total = sum(weights.values())
+    exact = {name: divmod(amount * weight, total) for name, weight in weights.items()}
+    spare = amount - sum(whole for whole, _ in exact.values())
+    rounded_up = set(sorted(exact, key=lambda name: (-exact[name][1], name))[:spare])
+    parts = {name: whole + (name in rounded_up) for name, (whole, _) in exact.items()}
+    return {name: part for name, part in parts.items() if part}
 
 
 def major_units(amount_minor: int, places: int) -> str:

@@ -1,8 +1,9 @@
 """Lists, newest first. A cursor is the id of the last row seen, so new rows never shift a page."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection, text
@@ -52,6 +53,10 @@ def newest_first(
         SELECT {columns(record)} FROM {table} WHERE {" AND ".join(conditions) or "true"}
         ORDER BY created_at DESC, id DESC LIMIT :limit + 1
     """)
-    rows = conn.execute(query, values | vars(window)).all()
-    next_cursor = rows[window.limit - 1].id if len(rows) > window.limit else None
-    return Page([record(*row) for row in rows[: window.limit]], next_cursor)
+    rows = conn.execute(query, values | vars(window))
+    return cut([record(*row) for row in rows], window.limit, attrgetter("id"))
+
+
+def cut(rows: list[T], limit: int, cursor_of: Callable[[T], str]) -> Page[T]:
+    """`rows` was fetched with a limit one higher, which tells whether there is a next page."""
+    return Page(rows[:limit], cursor_of(rows[limit - 1]) if len(rows) > limit else None)

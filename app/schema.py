@@ -11,7 +11,7 @@ from app import db
 from app.errors import UsageError
 from app.settings import Settings
 
-APPEND_ONLY_TABLES = ("accounts", "journals", "entries", "transitions")
+APPEND_ONLY_TABLES = ("accounts", "journals", "entries", "seals", "transitions")
 _READ_ONLY_TABLES = ("alembic_version", "installation")
 
 _ONE_AT_A_TIME = text("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('payonce.migrate'))")

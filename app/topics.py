@@ -6,6 +6,7 @@ OPERATION = Topic("operation", queue="provider")
 INBOX = Topic("inbox", queue="inbox")
 ALERT = Topic("alert", queue="webhooks")
 SWEEP = Topic("sweep", queue="maintenance")
+SEAL = Topic("seal", queue="maintenance")
 AUDIT_RECENT = Topic("audit_recent", queue="maintenance")
 AUDIT_FULL = Topic("audit_full", queue="maintenance")
 

@@ -7,11 +7,14 @@ from functools import partial
 from sqlalchemy import Engine
 
 from app import topics
+from app.ledger import sealing
 from app.reconciliation import audit, sweep
 from app.settings import Settings
 from outbox import Topic
 
 _DAY_SECONDS = 86400
+# Every balance read adds up what is unsealed, and the chain does not cover it yet.
+_SEAL_EVERY_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ def jobs(engine: Engine, settings: Settings) -> list[Job]:
     sweep_seconds = settings.sweep_interval_seconds
     return [
         Job(topics.SWEEP, sweep_seconds, partial(sweep.sweep, engine, settings)),
+        Job(topics.SEAL, _SEAL_EVERY_SECONDS, partial(sealing.seal, engine)),
         Job(topics.AUDIT_RECENT, min(sweep_seconds, 60), partial(audit.audit_recent, engine)),
         Job(topics.AUDIT_FULL, _DAY_SECONDS, partial(audit.audit_all, engine), lease_seconds=3600),
     ]

@@ -17,6 +17,8 @@ class CaseKind(StrEnum):
     # A refund.
     REFUND_FAILED = auto()
     UNEXPECTED_REFUND = auto()
+    # A merchant, an account and a currency.
+    OVERDRAWN = auto()
     # An inbox row.
     EARLY_FACT = auto()
     # The provider's reference.

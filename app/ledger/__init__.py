@@ -2,7 +2,7 @@
 
 from app.ledger.balances import balance
 from app.ledger.journals import Entry, Journal, Movement, Posted, credit, debit, find_movement, of_payment
-from app.ledger.posting import post
+from app.ledger.posting import overdrawn_by, post
 
 __all__ = [
     "Entry",
@@ -14,5 +14,6 @@ __all__ = [
     "debit",
     "find_movement",
     "of_payment",
+    "overdrawn_by",
     "post",
 ]

@@ -35,6 +35,8 @@ TYPES = {
     ),
 }
 
+HELD_FOR_REFUNDS = "liability:refunds_in_progress"
+
 # An account is a code in one currency.
 AccountKey = tuple[str, str]
 
@@ -43,6 +45,8 @@ _FIND = text(f"""
     SELECT code, currency, id FROM accounts
     WHERE merchant_id = :merchant_id AND (code, currency) IN (SELECT * FROM {_WANTED}) AND code = ANY(:codes)
 """)
+# Not FOR UPDATE, which would also stop credits, through their foreign keys.
+_LOCK = text("SELECT FROM accounts WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE")
 _CREATE = text("""
     INSERT INTO accounts (merchant_id, code, currency, exponent)
     VALUES (:merchant_id, :code, :currency, :exponent) ON CONFLICT DO NOTHING
@@ -56,6 +60,23 @@ def type_of(code: str) -> AccountType:
     if (first := code.partition(":")[0]) not in TYPES:
         raise Invalid("unknown_account_type", f"account type {first!r} is not one of: {', '.join(TYPES)}.")
     return TYPES[first]
+
+
+def is_wallet(code: str) -> bool:
+    """Whether the account is somebody else's money, which no request may overdraw."""
+    return not type_of(code).may_overdraw and code != HELD_FOR_REFUNDS
+
+
+def require_open_to_merchants(code: str) -> None:
+    type_of(code)
+    if code == HELD_FOR_REFUNDS:
+        raise Invalid(
+            "invalid_account", f"account {code} belongs to refunds in progress, and only they move it."
+        )
+
+
+def lock(conn: Connection, account_ids: list[int]) -> None:
+    conn.execute(_LOCK, {"ids": account_ids})
 
 
 def find(conn: Connection, merchant_id: str, keys: Collection[AccountKey]) -> dict[AccountKey, int]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import islice
 
 from sqlalchemy import Connection, text
 
 from app import violations as checks
+from app.ledger import chain
+from app.ledger.sealing import IS_SEALED, SEALED_BY_HOUR
 from app.schema import APPEND_ONLY_TABLES
 from app.violations import Violation
 
@@ -33,6 +36,24 @@ _WHOLE_LEDGER_QUERIES = {
         FROM entries e LEFT JOIN accounts a ON a.id = e.account_id
         WHERE NOT EXISTS (SELECT FROM journals j WHERE j.id = e.journal_id)
     """,
+    "journal_is_sealed_or_queued": """
+        SELECT j.merchant_id, j.id, 'It is ' || CASE WHEN u.id IS NULL THEN 'neither sealed nor' ELSE 'sealed and' END
+            || ' queued for sealing.'
+        FROM journals j LEFT JOIN seals s ON s.journal_id = j.id LEFT JOIN unsealed_journals u ON u.id = j.id
+        WHERE (s.journal_id IS NULL) = (u.id IS NULL)
+    """,
+    "snapshot_matches_entries": f"""
+        WITH sealed AS ({SEALED_BY_HOUR.format(which=IS_SEALED)}), compared AS (
+            SELECT account_id, ' for the hour from ' || hour AS span, kept.amount AS kept, sealed.amount AS sealed
+            FROM hourly_snapshots kept FULL JOIN sealed USING (account_id, hour)
+            UNION ALL
+            SELECT account_id, '', kept.amount, total.amount FROM snapshots kept
+            FULL JOIN (SELECT account_id, sum(amount) AS amount FROM sealed GROUP BY 1) total USING (account_id)
+        )
+        SELECT a.merchant_id, a.code || ' ' || a.currency, 'Its snapshot' || span || ' is ' || coalesce(kept, 0)
+            || ', and its entries add up to ' || coalesce(sealed, 0) || '.'
+        FROM compared JOIN accounts a ON a.id = account_id WHERE coalesce(kept, 0) <> coalesce(sealed, 0)
+    """,
 }
 _TRIGGERS_ARE_ON = {
     "triggers_are_on": """
@@ -48,6 +69,7 @@ _COULD_DISABLE_TRIGGERS = text(
 def violations(conn: Connection, since: datetime | None = None) -> Iterator[Violation]:
     yield from checks.find(conn, _QUERIES, since=since or datetime.min.replace(tzinfo=UTC))
     yield from checks.find(conn, _TRIGGERS_ARE_ON, tables=list(APPEND_ONLY_TABLES))
+    yield from islice(chain.violations(conn, since), checks.MAX_PER_INVARIANT)
     if since is None:
         yield from checks.find(conn, _WHOLE_LEDGER_QUERIES)
 

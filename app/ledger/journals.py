@@ -1,11 +1,12 @@
 """What a journal is, and reading the ones that were posted."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 
 from sqlalchemy import Connection, text
 
 from app.db import AnyRow
+from app.errors import NotFound
 from app.ids import new_id
 
 
@@ -67,23 +68,36 @@ class Posted(Journal):
     posted_at: datetime
 
 
-SELECT_POSTED = """
-    SELECT j.id, j.merchant_id, j.kind, j.reason, j.actor, j.reference, j.provider_id, j.payment_id, j.reverses,
-           j.effective_at, j.posted_at,
-           (SELECT json_agg(json_build_array(a.code, e.amount, e.currency) ORDER BY e.line)
-            FROM entries e JOIN accounts a ON a.id = e.account_id WHERE e.journal_id = j.id) AS entries
-    FROM journals j
+# For a query that has `journals` as `j`.
+POSTED_COLUMNS = """
+    j.id, j.merchant_id, j.kind, j.reason, j.actor, j.reference, j.provider_id, j.payment_id, j.reverses,
+    j.effective_at, j.posted_at,
+    (SELECT json_agg(json_build_array(a.code, e.amount, e.currency) ORDER BY e.line)
+     FROM entries e, LATERAL (SELECT code FROM accounts WHERE id = e.account_id OFFSET 0) a
+     WHERE journal_id = j.id) AS entries
 """
-_BY_MOVEMENT = text(
-    f"{SELECT_POSTED} WHERE reference = :reference AND kind = :kind AND provider_id = :provider_id"
-)
-_BY_PAYMENT = text(f"{SELECT_POSTED} WHERE payment_id = :payment_id ORDER BY posted_at")
+_SELECT = f"SELECT {POSTED_COLUMNS} FROM journals j"
+_BY_ID = text(f"{_SELECT} WHERE id = :id AND merchant_id = :merchant_id")
+_BY_IDS = text(f"{_SELECT} WHERE id = ANY(:ids) ORDER BY id")
+_BY_MOVEMENT = text(f"{_SELECT} WHERE reference = :reference AND kind = :kind AND provider_id = :provider_id")
+_BY_PAYMENT = text(f"{_SELECT} WHERE payment_id = :payment_id ORDER BY posted_at")
+_FIELDS = {each.name for each in fields(Posted)}
 
 
 def as_posted(row: AnyRow) -> Posted:
-    values = row._asdict()
+    values = {name: value for name, value in zip(row._fields, row, strict=True) if name in _FIELDS}
     values["entries"] = tuple(Entry(*entry) for entry in row.entries or ())
     return Posted(**values)
+
+
+def get(conn: Connection, merchant_id: str, journal_id: str) -> Posted:
+    if (row := conn.execute(_BY_ID, {"id": journal_id, "merchant_id": merchant_id}).first()) is None:
+        raise NotFound("journal")
+    return as_posted(row)
+
+
+def with_ids(conn: Connection, ids: list[str]) -> list[Posted]:
+    return [as_posted(row) for row in conn.execute(_BY_IDS, {"ids": ids})]
 
 
 def find_movement(conn: Connection, movement: Movement) -> Posted | None:

@@ -7,6 +7,8 @@ from sqlalchemy import Connection, text
 from app import money
 from app.errors import Invalid
 from app.ledger import accounts
+from app.ledger.accounts import AccountKey
+from app.ledger.balances import balance
 from app.ledger.journals import Journal
 
 INSERT_JOURNAL = text("""
@@ -25,14 +27,18 @@ INSERT_JOURNAL = text("""
 """)
 
 
-def post(conn: Connection, merchant_id: str, journal: Journal, *, actor: str) -> bool:
+def post(conn: Connection, merchant_id: str, journal: Journal, *, actor: str, is_fact: bool = False) -> bool:
     """Post a journal. Return False if its movement, or another reversal of its original, is there already.
 
-    No account row is updated, so the accounts that every payment touches make nobody wait.
+    A request may not overdraw a wallet. A fact may, since the money has moved whatever we think of it.
+    No account row is updated, and only a debited wallet is locked, so the accounts that every payment
+    touches make nobody wait.
     """
     entries = [entry for entry in journal.entries if entry.amount]
     _require_balance(journal)
     ids = accounts.find_or_create(conn, merchant_id, {(entry.account, entry.currency) for entry in entries})
+    if wallets := _debited_wallets(journal):
+        accounts.lock(conn, [ids[wallet] for wallet in wallets])
     values = {
         **vars(journal),
         "merchant_id": merchant_id,
@@ -42,7 +48,25 @@ def post(conn: Connection, merchant_id: str, journal: Journal, *, actor: str) ->
         "amounts": [entry.amount for entry in entries],
         "currencies": [entry.currency for entry in entries],
     }
-    return conn.execute(INSERT_JOURNAL, values).rowcount > 0
+    if conn.execute(INSERT_JOURNAL, values).rowcount == 0:
+        return False
+    if not is_fact:
+        for (code, currency), left in overdrawn_by(conn, merchant_id, journal).items():
+            raise Invalid("insufficient_funds", f"account {code} is {money.display(-left, currency)} short.")
+    return True
+
+
+def overdrawn_by(conn: Connection, merchant_id: str, journal: Journal) -> dict[AccountKey, int]:
+    """The wallets that a posted journal debited and that are now below zero, with their balances."""
+    left = {wallet: balance(conn, merchant_id, *wallet) for wallet in _debited_wallets(journal)}
+    return {wallet: amount for wallet, amount in left.items() if amount < 0}
+
+
+def _debited_wallets(journal: Journal) -> list[AccountKey]:
+    net: Counter[AccountKey] = Counter()
+    for entry in journal.entries:
+        net[entry.account, entry.currency] += entry.amount
+    return [key for key in +net if accounts.is_wallet(key[0])]
 
 
 def _require_balance(journal: Journal) -> None:

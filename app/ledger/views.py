@@ -3,9 +3,12 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from app.ledger.accounts import type_of
+from app.ledger.balances import Balance
 from app.ledger.journals import Entry, Posted
+from app.ledger.statements import StatementLine
 
 
 class EntryView(BaseModel, title="Entry"):
@@ -38,4 +41,52 @@ class JournalView(BaseModel, title="Journal"):
     def of(cls, journal: Posted) -> Self:
         return cls.model_validate(
             vars(journal) | {"entries": [EntryView.of(entry) for entry in journal.entries]}
+        )
+
+
+class TransferView(JournalView, title="Transfer"):
+    from_account: str = Field(alias="from")
+    to_account: str = Field(alias="to")
+    amount: int
+    currency: str
+
+    @classmethod
+    def of(cls, journal: Posted) -> Self:
+        debited, credited = journal.entries
+        moved = {
+            "from": debited.account,
+            "to": credited.account,
+            "amount": debited.amount,
+            "currency": debited.currency,
+        }
+        return cls.model_validate(dict(JournalView.of(journal)) | moved)
+
+
+class AccountView(BaseModel, title="Account"):
+    code: str
+    currency: str
+    normal_side: Literal["debit", "credit"]
+    balance: int = Field(description="Positive on the normal side.")
+
+    @classmethod
+    def of(cls, found: Balance) -> Self:
+        return cls.with_balance(found.account, found.currency, found.balance)
+
+    @classmethod
+    def with_balance(cls, code: str, currency: str, balance: int) -> Self:
+        return cls(code=code, currency=currency, normal_side=type_of(code).normal_side, balance=balance)
+
+
+class StatementLineView(EntryView, title="StatementLine"):
+    journal_id: str
+    effective_at: datetime
+    kind: str
+    reason: str
+    reference: str | None
+    payment_id: str | None
+
+    @classmethod
+    def of_line(cls, line: StatementLine) -> Self:
+        return cls.model_validate(
+            vars(line) | dict(EntryView.of(Entry(line.account, line.amount, line.currency)))
         )

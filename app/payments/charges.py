@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from app import cases, money
 from app.cases import CaseKind, Problem
-from app.payments import operations, postings
+from app.payments import operations, postings, recipients
 from app.payments.decisions import Close, Decision, NoEffect, Requested, unexpected
 from app.payments.operations import CHARGING, Operation, Status
 from app.payments.states import ENDED, PAID, State
@@ -141,7 +141,7 @@ def _captured(
         return Decision(payment)
     if not ours or payment.state in ENDED:
         # Refunds and disputes of this money carry no tag, so they find the payment by its reference.
-        stray = postings.capture(conn, payment, reference, amount, currency, kept=0)
+        stray = postings.capture(conn, payment, reference, amount, currency, {})
         return Decision(_identified(payment, fact), [stray])
 
     operation = _awaiting_answer(conn, payment)
@@ -152,7 +152,8 @@ def _captured(
     paid = replace(
         _paid_with(_ended(conn, _identified(payment, fact), State.CAPTURED), fact), amount_captured=kept
     )
-    return Decision(paid, [postings.capture(conn, paid, reference, amount, currency, kept=kept)])
+    shares = recipients.of_capture(payment, kept, operation)
+    return Decision(paid, [postings.capture(conn, paid, reference, amount, currency, shares)])
 
 
 def _capture_failed(conn: Connection, payment: Payment, fact: PaymentFact) -> Decision:

@@ -44,6 +44,7 @@ class RefundRequested:
     refund_id: str
     amount: int
     reason: str | None
+    funded_by: str | None = None
 
 
 @dataclass(frozen=True)

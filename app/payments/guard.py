@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from app import cases, events, ledger, money
 from app.cases import CaseKind, Problem
+from app.ledger import Journal
 from app.payments import charges, disputes, operations, postings, refunds, states, store, views
 from app.payments.decisions import Close, Decision, Fact, Move, NoEffect, RefundRequested, Requested
 from app.payments.states import State
@@ -45,13 +46,7 @@ def apply(conn: Connection, payment_id: str, fact: Fact, cause: Cause) -> Applie
         store.log_transition(conn, old.state, new, cause)
         operations.settle(conn, new)
 
-    posted = [
-        journal
-        for journal in decision.journals
-        if ledger.post(conn, new.merchant_id, journal, actor=cause.actor)
-    ]
-    if any(entry.account == postings.SUSPENSE for journal in posted for entry in journal.entries):
-        _review_suspense(conn, new)
+    posted = _post(conn, new, decision.journals, cause, is_fact=not isinstance(fact, RefundRequested))
     for problem in decision.problems:
         cases.open_case(conn, problem, merchant_id=new.merchant_id, payment_id=new.id)
 
@@ -92,6 +87,25 @@ def _decide(conn: Connection, payment: Payment, fact: Fact, cause: Cause) -> Dec
             return refunds.not_made(conn, payment, fact.operation.refund_id, fact.failure)
         case NoEffect():
             return charges.had_no_effect(conn, payment, fact, cause)
+
+
+def _post(
+    conn: Connection, payment: Payment, journals: list[Journal], cause: Cause, *, is_fact: bool
+) -> bool:
+    """Limits gate requests, never facts: what a fact leaves in suspense or overdrawn becomes a case."""
+    merchant_id = payment.merchant_id
+    posted = [
+        each for each in journals if ledger.post(conn, merchant_id, each, actor=cause.actor, is_fact=is_fact)
+    ]
+    if any(entry.account == postings.SUSPENSE for journal in posted for entry in journal.entries):
+        _review_suspense(conn, payment)
+    for journal in posted if is_fact else ():
+        for (code, currency), left in ledger.overdrawn_by(conn, merchant_id, journal).items():
+            summary = f"A {journal.kind} of {payment.id} left {code} at {money.display(left, currency)}."
+            evidence = {"account": code, "currency": currency, "journal": journal.id}
+            problem = Problem(CaseKind.OVERDRAWN, f"{merchant_id}:{code}:{currency}", summary, evidence)
+            cases.open_case(conn, problem, merchant_id=merchant_id, payment_id=payment.id)
+    return bool(posted)
 
 
 def _review_suspense(conn: Connection, payment: Payment) -> None:

@@ -6,7 +6,7 @@ from app import money
 from app.errors import Conflict, Invalid
 from app.ids import new_id
 from app.merchants import provider_accounts
-from app.payments import attempts, guard, operations, postings, refund_rows, store, views
+from app.payments import attempts, guard, operations, postings, recipients, refund_rows, splits, store, views
 from app.payments.decisions import Close, RefundRequested, Requested
 from app.payments.requests import CaptureRequest, PaymentRequest, RefreshRequest, RefundRequest
 from app.payments.states import PAID, State
@@ -18,6 +18,8 @@ from app.providers.contract import Kind
 def create(conn: Connection, merchant_id: str, request: PaymentRequest, cause: Cause) -> PaymentView:
     account = provider_accounts.choose(conn, merchant_id, request.provider)
     account.adapter_type.check_amount(request.amount, request.currency)
+
+    splits.divide(request.amount, request.platform_fee, request.splits)
 
     by_reference = request.unique_reference is True
     unique = request.reference if by_reference else request.unique_reference or None
@@ -50,7 +52,11 @@ def capture(
             "amount_exceeds_authorised", f"amount is more than the {payment.amount} that was authorised."
         )
     _require_representable(conn, payment, amount)
-    return views.payment(conn, guard.apply(conn, payment.id, Requested(Kind.CAPTURE, amount), cause).payment)
+    splits.of_capture(payment.amount, amount, recipients.division_of(payment), request)
+    division = request.model_dump(include={"splits", "platform_fee"}, exclude_none=True) or None
+    return views.payment(
+        conn, guard.apply(conn, payment.id, Requested(Kind.CAPTURE, amount, division), cause).payment
+    )
 
 
 def cancel(conn: Connection, merchant_id: str, payment_id: str, cause: Cause) -> PaymentView:
@@ -95,7 +101,9 @@ def refund(
             f"and {payment.amount_disputed} is disputed.",
         )
     _require_representable(conn, payment, amount)
-    fact = RefundRequested(new_id("ref"), amount, request.reason)
+    if request.funded_by:
+        splits.require_recipient(request.funded_by)
+    fact = RefundRequested(new_id("ref"), amount, request.reason, request.funded_by)
     guard.apply(conn, payment.id, fact, cause)
     return RefundView.model_validate(refund_rows.get(conn, fact.refund_id))
 

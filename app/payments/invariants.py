@@ -44,6 +44,12 @@ _QUERIES = {
         ) sums
         WHERE {scope} AND (amount_refunded, amount_reserved) <> (refunded, reserved)
     """,
+    "held_shares_are_released": """
+        SELECT p.merchant_id, p.id, 'Shares are still held for refund ' || r.id || ', which ' || r.status || '.'
+        FROM payments p JOIN refunds r ON r.payment_id = p.id
+        JOIN journals hold ON hold.payment_id = p.id AND hold.kind = 'refund_hold' AND hold.reference = r.id
+        WHERE {scope} AND r.status <> 'pending' AND NOT EXISTS (SELECT FROM journals WHERE reverses = hold.id)
+    """,
     "state_matches_history": """
         SELECT merchant_id, id, 'It is ' || state || ', which is not where its transitions end.'
         FROM payments p

@@ -9,23 +9,23 @@ from sqlalchemy import Connection
 
 from app import ledger
 from app.ledger import Entry, Journal, Movement, credit, debit
+from app.ledger.accounts import HELD_FOR_REFUNDS, is_wallet
 from app.merchants import provider_accounts
+from app.payments.splits import Shares
 from app.payments.store import Payment
 from app.providers.facts import DisputeMovement
 
-REVENUE = "revenue"
 SUSPENSE = "suspense"
 DISPUTES = "disputes"
 
 
 def capture(
-    conn: Connection, payment: Payment, reference: str, amount: int, currency: str, *, kept: int
+    conn: Connection, payment: Payment, reference: str, amount: int, currency: str, shares: Shares
 ) -> Journal:
-    """`kept` is how much of the amount the payment counts as captured."""
     entries = [
         debit(_clearing(conn, payment), amount, currency),
-        credit(REVENUE, kept, currency),
-        credit(SUSPENSE, amount - kept, currency),
+        *(credit(account, share, currency) for account, share in sorted(shares.items())),
+        credit(SUSPENSE, amount - sum(shares.values()), currency),
     ]
     return _journal(payment, "capture", reference, entries, "The provider captured the payment.")
 
@@ -37,12 +37,38 @@ def capture_taken_back(conn: Connection, payment: Payment, reference: str) -> Jo
     return _journal(payment, "capture_failure", reference, entries, "The capture failed after a refund.")
 
 
-def refund(conn: Connection, payment: Payment, reference: str, amount: int, currency: str) -> Journal:
-    unrefunded = payment.amount_captured - payment.amount_refunded if currency == payment.currency else 0
-    covered = max(min(amount, unrefunded), 0)
+def hold(payment: Payment, refund_id: str, shares: Shares) -> list[Journal]:
+    """Set the wallets' shares of a refund aside, so that they cannot be spent while it is in progress."""
+    held = [
+        debit(account, share, payment.currency)
+        for account, share in sorted(shares.items())
+        if is_wallet(account)
+    ]
+    if not held:
+        return []
+    entries = (*held, credit(HELD_FOR_REFUNDS, sum(entry.amount for entry in held), payment.currency))
+    reason = "Held for a refund in progress."
+    return [
+        Journal(
+            kind="refund_hold", entries=entries, reason=reason, reference=refund_id, payment_id=payment.id
+        )
+    ]
+
+
+def release(conn: Connection, payment: Payment, refund_id: str) -> list[Journal]:
+    return [
+        journal.reversal(kind="refund_release", reason="The refund is no longer in progress.")
+        for journal in ledger.of_payment(conn, payment.id)
+        if (journal.kind, journal.reference) == ("refund_hold", refund_id)
+    ]
+
+
+def refund(
+    conn: Connection, payment: Payment, reference: str, amount: int, currency: str, shares: Shares
+) -> Journal:
     entries = [
-        debit(REVENUE, covered, currency),
-        debit(SUSPENSE, amount - covered, currency),
+        *(debit(account, share, currency) for account, share in sorted(shares.items())),
+        debit(SUSPENSE, amount - sum(shares.values()), currency),
         credit(_clearing(conn, payment), amount, currency),
     ]
     return _journal(payment, "refund", reference, entries, "The provider made the refund.")
@@ -58,6 +84,12 @@ def dispute(conn: Connection, payment: Payment, movement: DisputeMovement, curre
 
 def posted(conn: Connection, payment: Payment, kind: str, reference: str) -> Journal | None:
     return ledger.find_movement(conn, Movement(payment.provider_id, kind, reference))
+
+
+def captured_shares(conn: Connection, payment: Payment) -> Shares:
+    journal = posted(conn, payment, "capture", payment.provider_reference or "")
+    credits = [entry for entry in journal.entries if entry.amount < 0] if journal else []
+    return {entry.account: -entry.amount for entry in credits if entry.account != SUSPENSE}
 
 
 def in_suspense(conn: Connection, payment_id: str) -> dict[str, int]:

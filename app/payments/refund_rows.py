@@ -1,5 +1,6 @@
 """The refund row. Change it under its payment's lock."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -24,6 +25,8 @@ class Refund:
     amount: int
     currency: str
     reason: str | None
+    funded_by: str | None
+    shares: dict[str, int]
     provider_reference: str | None
     failure: Failure | None
     created_at: datetime
@@ -33,13 +36,16 @@ _SELECT = f"SELECT {columns(Refund)} FROM refunds"
 _BY_ID = text(f"{_SELECT} WHERE id = :id AND merchant_id = coalesce(:merchant_id, merchant_id)")
 _BY_REFERENCE = text(f"{_SELECT} WHERE payment_id = :payment_id AND provider_reference = :reference")
 _INSERT = text(f"""
-    INSERT INTO refunds (id, merchant_id, payment_id, origin, amount, currency, reason, provider_reference)
-    VALUES (:id, :merchant_id, :payment_id, :origin, :amount, :currency, :reason, :provider_reference)
+    INSERT INTO refunds
+        (id, merchant_id, payment_id, origin, amount, currency, reason, funded_by, shares, provider_reference)
+    VALUES (:id, :merchant_id, :payment_id, :origin, :amount, :currency, :reason, :funded_by, :shares,
+            :provider_reference)
     RETURNING {columns(Refund)}
 """)
 _UPDATE = text(f"""
     UPDATE refunds
-    SET status = :status, provider_reference = :provider_reference, failure = :failure, version = version + 1
+    SET status = :status, provider_reference = :provider_reference, failure = :failure, shares = :shares,
+        version = version + 1
     WHERE id = :id RETURNING {columns(Refund)}
 """)
 _TOTALS = text("""
@@ -47,6 +53,9 @@ _TOTALS = text("""
            coalesce(sum(amount) FILTER (WHERE status = 'pending'), 0) AS amount_reserved,
            coalesce(sum(amount) FILTER (WHERE status <> 'failed' AND origin = 'api'), 0) AS amount_asked_back
     FROM refunds WHERE payment_id = :payment_id AND currency = :currency
+""")
+_PRO_RATA_SHARES = text("""
+    SELECT shares FROM refunds WHERE payment_id = :payment_id AND status = ANY(:statuses) AND funded_by IS NULL
 """)
 _SENT_AND_UNNAMED = text("""
     SELECT EXISTS (
@@ -57,8 +66,10 @@ _SENT_AND_UNNAMED = text("""
 """)
 
 
-def insert(conn: Connection, payment: Payment, **values: str | int | None) -> Refund:
-    defaults: Json = {"currency": payment.currency, "reason": None, "provider_reference": None}
+def insert(conn: Connection, payment: Payment, **values: object) -> Refund:
+    defaults: Json = {"currency": payment.currency, "shares": {}} | dict.fromkeys(
+        ("reason", "funded_by", "provider_reference")
+    )
     owner = {"merchant_id": payment.merchant_id, "payment_id": payment.id}
     return Refund(*conn.execute(_INSERT, defaults | owner | values).one())
 
@@ -87,6 +98,12 @@ def with_totals(conn: Connection, payment: Payment) -> Payment:
     totals = conn.execute(_TOTALS, {"payment_id": payment.id, "currency": payment.currency}).one()
     refunded, reserved, asked_back = map(int, totals)
     return replace(payment, amount_refunded=refunded, amount_reserved=reserved, amount_asked_back=asked_back)
+
+
+def pro_rata_shares(conn: Connection, payment_id: str, statuses: list[str]) -> Counter[str]:
+    """What the refunds with these statuses take from the payment's recipients."""
+    found = conn.scalars(_PRO_RATA_SHARES, {"payment_id": payment_id, "statuses": statuses})
+    return sum(map(Counter[str], found), Counter[str]())
 
 
 def one_is_unaccounted_for(conn: Connection, payment_id: str, amount: int) -> bool:

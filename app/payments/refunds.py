@@ -9,10 +9,11 @@ from app.cases import CaseKind, Problem
 from app.db import Json
 from app.ids import new_id
 from app.ledger import Journal
-from app.payments import operations, postings, refund_rows, views
+from app.payments import operations, postings, recipients, refund_rows, views
 from app.payments.decisions import Decision, RefundRequested, unexpected
 from app.payments.operations import Status
 from app.payments.refund_rows import Refund
+from app.payments.splits import Shares
 from app.payments.states import ENDED, PAID, State
 from app.payments.store import Cause, Payment
 from app.providers.contract import Kind
@@ -23,14 +24,14 @@ _OPERATION_STATUS = {"pending": Status.WAITING, "succeeded": Status.SUCCEEDED, "
 
 def requested(conn: Connection, payment: Payment, fact: RefundRequested, cause: Cause) -> Decision:
     """Reserve the amount, so that a rival request sees it gone before the provider has been asked."""
-    refund = refund_rows.insert(
-        conn, payment, id=fact.refund_id, origin="api", amount=fact.amount, reason=fact.reason
-    )
+    shares = recipients.to_reserve(conn, payment, fact.amount, fact.funded_by)
+    asked = {"amount": fact.amount, "reason": fact.reason, "funded_by": fact.funded_by, "shares": shares}
+    refund = refund_rows.insert(conn, payment, id=fact.refund_id, origin="api", **asked)
     operation = operations.create(
         conn, payment, Kind.REFUND, cause, amount=refund.amount, refund_id=refund.id
     )
     operations.make_due(conn, operation.id, payment.provider_id, off_session=False)
-    return Decision(refund_rows.with_totals(conn, payment))
+    return Decision(refund_rows.with_totals(conn, payment), postings.hold(payment, refund.id, shares))
 
 
 def not_made(conn: Connection, payment: Payment, refund_id: str, why: Failure) -> Decision:
@@ -65,13 +66,24 @@ def reported(conn: Connection, payment: Payment, fact: RefundFact, cause: Cause)
     # A failure outranks a success, and a success outranks pending, whatever their order of arrival.
     status = max(refund.status, fact.status, key=["pending", "succeeded", "failed"].index)
     money_left = "succeeded" in (refund.status, fact.status) or fact.returned
-    journals = _missing_journals(conn, payment, fact, came_back=status == "failed") if money_left else []
+    shares = (
+        recipients.to_charge(conn, payment, refund)
+        if money_left and refund.status == "pending"
+        else refund.shares
+    )
+    journals = (
+        _missing_journals(conn, payment, fact, shares, came_back=status == "failed") if money_left else []
+    )
     if status == "failed" and journals:
         summary = f"Refund {refund.id} failed after the money had left. The customer has not been paid."
         problems.append(Problem(CaseKind.REFUND_FAILED, refund.id, summary, {"fact": fact}))
 
     advanced = replace(
-        refund, status=status, provider_reference=fact.reference, failure=refund.failure or fact.failure
+        refund,
+        status=status,
+        shares=shares,
+        provider_reference=fact.reference,
+        failure=refund.failure or fact.failure,
     )
     if advanced == refund and not is_new:
         return Decision(payment, journals, problems)
@@ -108,11 +120,11 @@ def _adopt(conn: Connection, payment: Payment, fact: RefundFact) -> Refund:
 
 
 def _missing_journals(
-    conn: Connection, payment: Payment, fact: RefundFact, *, came_back: bool
+    conn: Connection, payment: Payment, fact: RefundFact, shares: Shares, *, came_back: bool
 ) -> list[Journal]:
     journals = []
     if (made := postings.posted(conn, payment, "refund", fact.reference)) is None:
-        made = postings.refund(conn, payment, fact.reference, fact.amount, fact.currency)
+        made = postings.refund(conn, payment, fact.reference, fact.amount, fact.currency, shares)
         journals.append(made)
     if came_back and not postings.posted(conn, payment, "refund_failure", fact.reference):
         journals.append(
@@ -125,6 +137,8 @@ def _advance(
     conn: Connection, payment: Payment, refund: Refund, journals: list[Journal], problems: list[Problem]
 ) -> Decision:
     refund = refund_rows.update(conn, refund)
+    if refund.status != "pending":
+        journals = postings.release(conn, payment, refund.id) + journals
     if operation := operations.of_refund(conn, refund.id):
         operations.set_status(conn, operation, _OPERATION_STATUS[refund.status], refund.failure)
     after = refund_rows.with_totals(conn, payment)

@@ -15,6 +15,7 @@ from app.fields import (
     card_number_refused,
     no_card_number,
 )
+from app.payments.splits import Division
 
 
 def _not_a_card(token: str) -> str:
@@ -28,7 +29,7 @@ Token = Annotated[Label, AfterValidator(_not_a_card)]
 MetadataKey = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(no_card_number)]
 
 
-class PaymentRequest(Request):
+class PaymentRequest(Division):
     amount: Amount
     currency: CurrencyCode
     payment_method: Token = Field(description="The provider's token.", examples=["pm_card_visa"])
@@ -61,7 +62,7 @@ class PaymentRequest(Request):
         return self
 
 
-class CaptureRequest(Request):
+class CaptureRequest(Division):
     amount: Amount | None = Field(default=None, description="Less than was authorised releases the rest.")
 
 
@@ -78,3 +79,6 @@ class RefreshRequest(Request):
 class RefundRequest(Request):
     amount: Amount | None = Field(default=None, description="By default, all that is left.")
     reason: FreeText | None = None
+    funded_by: Label | None = Field(
+        default=None, description="An account that pays for it all, in place of the recipients."
+    )

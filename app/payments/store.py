@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from psycopg.types.json import Jsonb
 from sqlalchemy import Connection, text
 
 from app import paging
@@ -43,6 +44,8 @@ class Payment:
     reference_is_unique: bool
     description: str | None
     metadata: dict[str, str]
+    splits: list[Json] | None
+    platform_fee: Json | None
     provider_reference: str | None
     charge_reference: str | None
     saved_payment_method: str | None
@@ -79,7 +82,7 @@ _GUARDED = (
 _TERMS = (
     *("id", "merchant_id", "provider_id", "amount", "currency", "exponent", "payment_method", "customer"),
     *("save_payment_method", "capture", "off_session", "return_url", "reference", "unique_reference"),
-    *("reference_is_unique", "description", "metadata"),
+    *("reference_is_unique", "description", "metadata", "splits", "platform_fee"),
 )
 
 _SELECT = f"SELECT {columns(Payment)} FROM payments"
@@ -108,7 +111,9 @@ _REFERENCE_IN_USE = text("""
 
 def insert(conn: Connection, terms: Json) -> Payment | None:
     """None if a live or paid payment has the same unique reference."""
-    row = conn.execute(_INSERT, terms).first()
+    row = conn.execute(
+        _INSERT, terms | {"splits": Jsonb(terms["splits"]) if terms["splits"] else None}
+    ).first()
     return _payment(row) if row else None
 
 

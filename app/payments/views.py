@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.payments import operations
 from app.payments.operations import Operation
+from app.payments.splits import PlatformFee, Split
 from app.payments.states import ENDED, PENDING, State
 from app.payments.store import Payment
 from app.providers.contract import Kind
@@ -56,6 +57,8 @@ class PaymentView(BaseModel, title="Payment"):
     unique_reference: str | bool | None
     description: str | None
     metadata: dict[str, str]
+    splits: list[Split] | None
+    platform_fee: PlatformFee | None
 
     @property
     def is_pending(self) -> bool:
@@ -73,6 +76,8 @@ class RefundView(BaseModel, title="Refund", from_attributes=True):
     amount: int
     currency: str
     reason: str | None
+    funded_by: str | None
+    shares: dict[str, int] = Field(description="What each account gives back.")
     provider_reference: str | None
     failure: Failure | None
     created_at: datetime

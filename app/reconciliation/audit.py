@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine, text
 
 from app import cases, db
 from app.cases import CaseKind, Problem
+from app.ledger import chain
 from app.ledger import invariants as ledger_invariants
 from app.merchants import provider_accounts
 from app.payments import invariants as payment_invariants
@@ -26,8 +27,8 @@ class Report:
     as_of: datetime
 
 
-def audit_all(engine: Engine) -> Report:
-    return _audit(engine, since=None)
+def audit_all(engine: Engine, saved_head: chain.Head | None = None) -> Report:
+    return _audit(engine, since=None, saved_head=saved_head)
 
 
 def audit_recent(engine: Engine) -> Report:
@@ -37,10 +38,11 @@ def audit_recent(engine: Engine) -> Report:
     return _audit(engine, since=max(map(datetime.fromisoformat, done)) - _OVERLAP if done else None)
 
 
-def _audit(engine: Engine, since: datetime | None) -> Report:
+def _audit(engine: Engine, since: datetime | None, saved_head: chain.Head | None = None) -> Report:
     with db.snapshot(engine) as conn:
         as_of = conn.execute(text("SELECT now()")).scalar_one()
         found = [*ledger_invariants.violations(conn, since), *payment_invariants.violations(conn, since)]
+        found += chain.violations_of_head(conn, saved_head) if saved_head else ()
         report = Report(not found, found, list(ledger_invariants.warnings(conn)), as_of)
         # A case that opens while we read is about something that this snapshot cannot see.
         rechecked = cases.open_subjects(conn, CaseKind.BROKEN_INVARIANT)
@@ -64,7 +66,8 @@ def _enforce(conn: Connection, report: Report, rechecked: set[str], *, in_full: 
                 provider_accounts.pause(conn, account.id, f"The audit failed: see {case.id}.")
 
     if in_full:
-        mended = rechecked - by_subject.keys()
+        # Only an audit that was given the saved head can speak of it, so that case waits for a person.
+        mended = rechecked - by_subject.keys() - {f"installation:{chain.SAVED_HEAD}"}
         cases.settle(conn, mended, "A full audit no longer finds it.", kind=CaseKind.BROKEN_INVARIANT)
     result = {"ok": report.ok, "violations": len(report.violations), "as_of": report.as_of}
     runs.record(conn, "audit_full" if in_full else "audit_recent", result)

@@ -11,7 +11,7 @@ from app import cases, ledger
 from app.cases import Case, CaseKind
 from app.errors import Conflict, Invalid
 from app.ledger import Journal, credit, debit
-from app.payments import guard, operations, postings, refund_rows, store
+from app.payments import guard, operations, postings, refund_rows, splits, store
 from app.payments.decisions import Fact, Move, NoEffect
 from app.payments.operations import CHARGING, Operation
 from app.payments.states import ENDED, PAID, State
@@ -160,8 +160,9 @@ def _accept(fix: _Fix) -> None:
 def _reclassify(fix: _Fix) -> None:
     """Move what is in suspense to the account where it belongs."""
     account = fix.resolution.account
-    if account is None or account.partition(":")[0] in (postings.SUSPENSE, "psp_clearing"):
-        raise Invalid("invalid_account", "An account is needed, other than suspense or clearing.")
+    if account is None:
+        raise Invalid("invalid_account", "An account is needed, to say where the money belongs.")
+    splits.require_recipient(account)
     payment = fix.payment
     for currency, amount in postings.in_suspense(fix.conn, payment.id).items():
         journal = Journal(

@@ -9,7 +9,7 @@ from functools import partial
 
 from sqlalchemy import Connection, Engine, TextClause, text
 
-from app import cases
+from app import cases, ledger
 from app.cases import CaseKind, Problem
 from app.db import AnyRow, Json, transact
 from app.payments import guard, operations, outcomes, store
@@ -90,6 +90,10 @@ _STALLED = text("""
     GROUP BY 1, 2
 """)
 
+_OVERDRAFTS = text(
+    "SELECT subject, merchant_id, evidence FROM cases WHERE status = 'open' AND kind = 'overdrawn'"
+)
+
 
 def sweep(engine: Engine, settings: Settings) -> Swept:
     limits = {
@@ -111,6 +115,7 @@ def sweep(engine: Engine, settings: Settings) -> Swept:
         expiring=for_each(_EXPIRABLE, partial(_expire, limits)),
         escalated=for_each(_UNRESOLVED, _escalate) + transact(engine, partial(_review_stalls, limits)),
     )
+    for_each(_OVERDRAFTS, _review_overdraft)
     transact(engine, lambda conn: runs.record(conn, "sweep", swept))
     return swept
 
@@ -156,3 +161,12 @@ def _review_stalls(limits: Json, conn: Connection) -> int:
         problem = Problem(CaseKind.PROVIDER_STALLED, stall.provider_id, summary, {"since": stall.since})
         opened += cases.open_case(conn, problem, merchant_id=stall.merchant_id) is not None
     return opened
+
+
+def _review_overdraft(case: AnyRow, conn: Connection) -> bool:
+    made_good = (
+        ledger.balance(conn, case.merchant_id, case.evidence["account"], case.evidence["currency"]) >= 0
+    )
+    if made_good:
+        cases.settle(conn, [case.subject], "The account is no longer below zero.")
+    return made_good

@@ -52,7 +52,7 @@ def upgrade() -> None:
             PRIMARY KEY (journal_id, line),
             FOREIGN KEY (account_id, currency) REFERENCES accounts (id, currency)
         );
-        CREATE INDEX entries_by_account ON entries (account_id, effective_at) INCLUDE (amount);
+        CREATE INDEX entries_by_account ON entries (account_id, effective_at, journal_id, line);
 
         -- A committed journal has used all its line numbers, so no entry can join it later.
         CREATE FUNCTION check_entry() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -1,6 +1,8 @@
 """Commands for whoever is on call."""
 
+import os
 import sys
+from pathlib import Path
 
 import click
 
@@ -39,12 +41,19 @@ def sweep(as_json: bool) -> None:
 
 
 @click.command()
+@click.option(
+    "--head", metavar="HEAD|FILE", help="What `ledger head` printed earlier, which the chain must still hold."
+)
 @json_option
-def audit(as_json: bool) -> None:
+def audit(head: str | None, as_json: bool) -> None:
     """Check every invariant. A broken one opens a case and pauses that merchant's providers."""
+    from app.ledger.chain import Head
     from app.reconciliation.audit import audit_all
 
-    report = audit_all(open_database()[0])
+    if head is not None and os.path.isfile(head):  # noqa: PTH113 (Path.is_file raises for a long name)
+        head = Path(head).read_text(encoding="utf-8", errors="replace")
+    saved_head = None if head is None else Head.parse(head)
+    report = audit_all(open_database()[0], saved_head)
     if as_json:
         print_json(report)
     else:

@@ -1,11 +1,14 @@
 """Printing a result: as one JSON value for programs, or as a table for people."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+T = TypeVar("T")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
@@ -25,7 +28,9 @@ def print_record(record: Mapping[str, Any], as_json: bool) -> None:
         click.echo(f"{name.replace('_', ' '):{width}}  {plain(value)}")
 
 
-def print_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], as_json: bool) -> None:
+def print_rows(
+    rows: Iterable[Mapping[str, Any]], columns: Sequence[str], as_json: bool, numbers: Collection[str] = ()
+) -> None:
     """Cells are never cut short or wrapped, so an id can always be copied."""
     if as_json:
         print_json(list(rows))
@@ -33,8 +38,23 @@ def print_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], as_jso
     lines = [[name.replace("_", " ").upper() for name in columns]]
     lines += [[plain(row[name]) for name in columns] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.rjust if name in numbers else str.ljust for name in columns]
     for line in lines if len(lines) > 1 else [["None."]]:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=False)).rstrip())
+        click.echo(
+            "  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=False)).rstrip()
+        )
+
+
+def with_progress(items: Iterator[T], total: int, doing: str) -> Iterator[T]:
+    """Show a bar on standard error, if that is a terminal and the output is going somewhere else."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    hidden = sys.stdout.isatty() or not sys.stderr.isatty()
+    with Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden
+    ) as progress:
+        yield from progress.track(items, total=total, description=doing)
 
 
 def plain(value: object) -> str:
