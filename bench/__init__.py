@@ -1,0 +1,1 @@
+"""Benchmarks. Each prints ratios from one run, since absolute times say more about the machine."""
