@@ -1,10 +1,12 @@
 """The worker process. On SIGTERM it takes no more messages and finishes the rows that it holds."""
 
 import os
+import warnings
 from collections.abc import Sequence
 
 import structlog
 from celery import signals
+from celery.exceptions import SecurityWarning
 from sqlalchemy import Engine
 
 from app.settings import Settings
@@ -28,7 +30,7 @@ def run_worker(engine: Engine, settings: Settings, queues: Sequence[str]) -> int
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(lambda **_: log.info("worker_ready", queues=queues), weak=False)
     # Celery's warning about root is for pickled messages, and only JSON is accepted here.
-    os.environ.setdefault("C_FORCE_ROOT", "1")
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     worker = celery.Worker(
         hostname=f"payonce-{os.getpid()}",
         queues=list(queues),

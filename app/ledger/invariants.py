@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import islice
 
 from sqlalchemy import Connection, text
 
@@ -69,7 +68,7 @@ _COULD_DISABLE_TRIGGERS = text(
 def violations(conn: Connection, since: datetime | None = None) -> Iterator[Violation]:
     yield from checks.find(conn, _QUERIES, since=since or datetime.min.replace(tzinfo=UTC))
     yield from checks.find(conn, _TRIGGERS_ARE_ON, tables=list(APPEND_ONLY_TABLES))
-    yield from islice(chain.violations(conn, since), checks.MAX_PER_INVARIANT)
+    yield from checks.cap(chain.violations(conn, since))
     if since is None:
         yield from checks.find(conn, _WHOLE_LEDGER_QUERIES)
 

@@ -37,6 +37,8 @@ def reported(conn: Connection, payment: Payment, fact: PaymentFact, cause: Cause
         return Decision(payment)
     if fact.status is Reported.CAPTURE_FAILED:
         return _capture_failed(conn, payment, fact)
+    if payment.state in PAID and fact.status in (Reported.CANCELLED, Reported.EXPIRED):
+        return unexpected(payment, None, fact, f"The provider reports as {fact.status} a payment that we show as paid.")
     if payment.state in PAID | ENDED:
         return Decision(payment)
     if fact.status in _ENDS_AS:

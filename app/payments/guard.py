@@ -50,9 +50,7 @@ def apply(conn: Connection, payment_id: str, fact: Fact, cause: Cause) -> Applie
     for problem in decision.problems:
         cases.open_case(conn, problem, merchant_id=new.merchant_id, payment_id=new.id)
 
-    news = (
-        new.state if moved and new.state not in (State.SUBMITTED, State.UNKNOWN) else decision.payment_event
-    )
+    news = _news(new, decision) if moved else decision.payment_event
     if news:
         events.emit(conn, new.merchant_id, f"payment.{news}", views.payment(conn, new))
     for event_type, data in decision.events:
@@ -87,6 +85,13 @@ def _decide(conn: Connection, payment: Payment, fact: Fact, cause: Cause) -> Dec
             return refunds.not_made(conn, payment, fact.operation.refund_id, fact.failure)
         case NoEffect():
             return charges.had_no_effect(conn, payment, fact, cause)
+
+
+def _news(payment: Payment, decision: Decision) -> str | None:
+    """A failed refund can lead back to `captured`, and a merchant who heard that twice might ship twice."""
+    if decision.late_failure and payment.state in states.PAID:
+        return "refund_failed"
+    return None if payment.state in (State.SUBMITTED, State.UNKNOWN) else payment.state
 
 
 def _post(

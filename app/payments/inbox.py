@@ -64,11 +64,6 @@ def process(engine: Engine, settings: Settings, keyring: Keyring, lease: outbox.
     transact(engine, work)
 
 
-def give_up(conn: Connection, inbox_id: str) -> None:
-    """Stop waiting for what an early fact depends on."""
-    conn.execute(_RECORD, {"id": inbox_id, "payment_id": None, "result": "case"})
-
-
 def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRow) -> bool:
     """Return False if the notice has to wait."""
 

@@ -145,5 +145,5 @@ def _review_credentials(conn: Connection, call: Call, payment: Payment, outcome:
             CaseKind.CREDENTIALS_REFUSED, payment.provider_id, summary, {"answer": outcome.detail}
         )
         cases.open_case(conn, problem, merchant_id=payment.merchant_id)
-    elif call.number > 1 and call.kind == "send" and isinstance(outcome, Answered | Refused):
+    elif call.number > 1 and isinstance(outcome, Answered | Refused):
         cases.settle(conn, [payment.provider_id], "A call went through.", kind=CaseKind.CREDENTIALS_REFUSED)

@@ -258,3 +258,14 @@ def test_outbox_retry_revives_a_parked_row_and_closes_its_case(world, shop):
     world.work()
 
     assert (shop.payment(payment_id)["status"], world.open_cases()) == ("captured", [])
+
+
+def test_a_charge_marked_as_paid_that_the_provider_then_cancels_is_a_case(shop):
+    payment_id = troubles.unknown_charge(shop, "500_before")
+    resolve(shop, "unknown_outcome", "mark_succeeded")
+
+    troubles.hear(shop, shop.provider.intent(intent_of(shop, payment_id)) | {"status": "canceled"})
+
+    assert shop.world.open_cases() == ["unexpected_answer"]
+
+

@@ -130,3 +130,11 @@ def test_a_dashboard_refund_is_adopted_and_counts_against_the_limit(shop):
     )
     assert (shop.payment(payment["id"])["amount_refundable"], shop.world.open_cases()) == (1299, [])
     shop.assert_books_agree()
+
+
+def test_a_refund_that_fails_late_does_not_announce_the_capture_again(world, shop):
+    shop.provider.fail_refund(shop.refund(shop.pay()["id"])["provider_reference"])
+    shop.hear_webhooks()
+
+    told = [row.type for row in world.sql("SELECT type FROM events WHERE type LIKE 'payment.%' ORDER BY created_at")]
+    assert told == ["payment.captured", "payment.refunded", "payment.refund_failed"]
