@@ -46,15 +46,9 @@ def _in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC)
 
 
-Amount = Annotated[
-    int, Field(gt=0, le=money.MAX_AMOUNT, description="In ISO 4217 minor units.", examples=[1999])
-]
-CurrencyCode = Annotated[
-    str, Field(pattern="^[A-Za-z]{3}$", examples=["USD"]), AfterValidator(_known_currency)
-]
+Amount = Annotated[int, Field(gt=0, le=money.MAX_AMOUNT, description="In ISO 4217 minor units.", examples=[1999])]
+CurrencyCode = Annotated[str, Field(pattern="^[A-Za-z]{3}$", examples=["USD"]), AfterValidator(_known_currency)]
 Label = Annotated[str, Field(min_length=1, max_length=255)]
 FreeText = Annotated[str, Field(max_length=1000), AfterValidator(no_card_number)]
 WebAddress = Annotated[str, Field(max_length=2000, pattern=r"^[A-Za-z][A-Za-z0-9+.-]*://\S+$")]
-Time = Annotated[
-    AwareDatetime, Field(strict=False), BeforeValidator(_written_as_a_time), AfterValidator(_in_utc)
-]
+Time = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_written_as_a_time), AfterValidator(_in_utc)]

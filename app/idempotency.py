@@ -46,9 +46,7 @@ def fingerprint_of(method: str, path: str, body: Any) -> bytes:
     return hashlib.sha256(json.dumps([method, path, body], sort_keys=True).encode()).digest()
 
 
-def once(
-    conn: Connection, merchant_id: str, key: str, fingerprint: bytes, work: Callable[[], Reply]
-) -> Reply:
+def once(conn: Connection, merchant_id: str, key: str, fingerprint: bytes, work: Callable[[], Reply]) -> Reply:
     scope = {"merchant_id": merchant_id, "key": key}
     try:
         claimed = conn.scalar(_CLAIM, {**scope, "fingerprint": fingerprint})

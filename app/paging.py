@@ -32,9 +32,7 @@ def invalid_cursor() -> Invalid:
     return Invalid("invalid_cursor", "cursor is not one that this list returned.")
 
 
-def newest_first(
-    conn: Connection, table: str, record: type[T], equal: Mapping[str, Any], window: Window
-) -> Page[T]:
+def newest_first(conn: Connection, table: str, record: type[T], equal: Mapping[str, Any], window: Window) -> Page[T]:
     """The rows whose columns have the values in `equal`, where None matches anything."""
     values = {column: value for column, value in equal.items() if value is not None}
     conditions = [f"{column} = :{column}" for column in values]

@@ -79,9 +79,7 @@ def _transaction(settings: Settings, owner_url: str | None = None) -> Iterator[C
         with engine.begin() as conn:
             yield conn
     except db.UNAVAILABLE as error:
-        raise db.Unreachable(
-            "PAYONCE_MIGRATION_DATABASE_URL" if owner_url else "DATABASE_URL", error
-        ) from error
+        raise db.Unreachable("PAYONCE_MIGRATION_DATABASE_URL" if owner_url else "DATABASE_URL", error) from error
     except exc.ProgrammingError as error:
         if not db.caused_by(error, InsufficientPrivilege):
             raise

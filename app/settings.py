@@ -50,9 +50,7 @@ def _names_a_host(url: str) -> str:
     return url
 
 
-PostgresUrl = Annotated[
-    str, _url("postgresql", "postgres", "postgresql+psycopg"), AfterValidator(_libpq_can_read)
-]
+PostgresUrl = Annotated[str, _url("postgresql", "postgres", "postgresql+psycopg"), AfterValidator(_libpq_can_read)]
 RedisUrl = Annotated[str, _url("redis", "rediss"), AfterValidator(_numbers_its_database)]
 WebUrl = Annotated[str, _url("https", "http"), AfterValidator(_names_a_host)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
@@ -60,14 +58,10 @@ Count = Annotated[int, Field(ge=1, le=100_000)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="PAYONCE_", env_ignore_empty=True, validate_by_name=True, frozen=True
-    )
+    model_config = SettingsConfigDict(env_prefix="PAYONCE_", env_ignore_empty=True, validate_by_name=True, frozen=True)
 
     database_url: PostgresUrl = Field(
-        validation_alias="DATABASE_URL",
-        repr=False,
-        description="PostgreSQL 15 or newer, as the runtime role.",
+        validation_alias="DATABASE_URL", repr=False, description="PostgreSQL 15 or newer, as the runtime role."
     )
     migration_database_url: PostgresUrl | None = Field(
         default=None,
@@ -83,9 +77,7 @@ class Settings(BaseSettings):
     secret_key: SecretStr | None = Field(
         default=None, min_length=24, description="Long random text that encrypts stored secrets."
     )
-    port: int = Field(
-        default=8000, ge=1, le=65535, validation_alias="PORT", description="Where `web` listens."
-    )
+    port: int = Field(default=8000, ge=1, le=65535, validation_alias="PORT", description="Where `web` listens.")
 
     lease_seconds: Seconds = Field(
         default=60, description="How long a silent worker keeps a row, and so the time to recover."
@@ -102,12 +94,10 @@ class Settings(BaseSettings):
         "After five times this, an unknown outcome becomes a case.",
     )
     challenge_seconds: Seconds = Field(
-        default=3600,
-        description="How long a shopper has for 3-D Secure before the payment is expired.",
+        default=3600, description="How long a shopper has for 3-D Secure before the payment is expired."
     )
     overdue_after_seconds: Seconds = Field(
-        default=7 * 86400,
-        description="How long a provider may keep something pending before it becomes a case.",
+        default=7 * 86400, description="How long a provider may keep something pending before it becomes a case."
     )
     alert_url: WebUrl | None = Field(
         default=None, repr=False, description="Receives each new case, in the form that Slack accepts."
@@ -118,9 +108,7 @@ class Settings(BaseSettings):
     worker_threads: Count = Field(default=16, description="Rows that one `worker` handles at once.")
     database_connections: Count = Field(default=10, description="The most connections per process.")
     in_flight_per_queue: Count = Field(default=256, description="Rows published or running, per queue.")
-    in_flight_per_provider: Count = Field(
-        default=64, description="Rows published or running, per provider account."
-    )
+    in_flight_per_provider: Count = Field(default=64, description="Rows published or running, per provider account.")
 
     @model_validator(mode="after")
     def _a_call_fits_in_a_lease(self) -> Self:

@@ -52,9 +52,7 @@ def new_database(on: Servers, name: str) -> Database:
     with psycopg.connect(on.database_url, autocommit=True) as conn:
         conn.execute(f"CREATE DATABASE {name}")
     url = f"{on.database_url.rpartition('/')[0]}/{name}"
-    settings = Settings(
-        database_url=url, migration_database_url=url, redis_url=on.redis_url, secret_key=SECRET_KEY
-    )
+    settings = Settings(database_url=url, migration_database_url=url, redis_url=on.redis_url, secret_key=SECRET_KEY)
     schema.migrate(settings)
     engine = db.connect(settings)
     return Database(url, settings, engine, db.transact(engine, lambda conn: create_merchant(conn, "Bench")))
@@ -65,9 +63,7 @@ def command_cost(database: Database, *args: str) -> Cost:
     inherited = {name: value for name, value in os.environ.items() if not is_setting(name)}
     environment = inherited | {"DATABASE_URL": database.url, "PAYONCE_SECRET_KEY": SECRET_KEY}
     started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "payonce", *args], env=environment, stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([sys.executable, "-m", "payonce", *args], env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"payonce {' '.join(args)} failed")
@@ -77,13 +73,6 @@ def command_cost(database: Database, *args: str) -> Cost:
 
 def pgbench(on: Servers, url: str, script: str, *, clients: int, seconds: int) -> float:
     """Transactions a second."""
-    options = [
-        "--no-vacuum",
-        "--protocol=prepared",
-        f"--client={clients}",
-        "--jobs=2",
-        f"--time={seconds}",
-        "--file=-",
-    ]
+    options = ["--no-vacuum", "--protocol=prepared", f"--client={clients}", "--jobs=2", f"--time={seconds}", "--file=-"]
     report = subprocess.check_output([on.program("pgbench"), *options, url], input=script, text=True)
     return float(re.findall(r"tps = ([\d.]+)", report)[0])

@@ -108,9 +108,7 @@ def postings_per_second(on: Servers) -> tuple[float, float]:
 def main(entries: int) -> None:
     with harness.servers() as on:
         ours, rival = postings_per_second(on)
-        click.echo(
-            f"{WRITERS} writers, one hot account: {ours:.0f}/s against {rival:.0f}/s, {ours / rival:.2f}x"
-        )
+        click.echo(f"{WRITERS} writers, one hot account: {ours:.0f}/s against {rival:.0f}/s, {ours / rival:.2f}x")
 
         small, large = fill(on, entries // 100), fill(on, entries)
         for label, at in (("now", None), ("at a time", MIDYEAR)):
@@ -119,11 +117,7 @@ def main(entries: int) -> None:
             click.echo(f"Balance {label}: {sizes}, {many / few:.2f}x")
 
         export = ("ledger", "export", "--merchant", large.merchant_id, "--format")
-        for label, args in (
-            ("Audit", ("audit",)),
-            ("CSV", (*export, "csv")),
-            ("Beancount", (*export, "beancount")),
-        ):
+        for label, args in (("Audit", ("audit",)), ("CSV", (*export, "csv")), ("Beancount", (*export, "beancount"))):
             cost = harness.command_cost(large, *args)
             click.echo(f"{label} of {entries:,} entries: {cost.peak_megabytes:.0f} MB, {cost.seconds:.0f} s")
 

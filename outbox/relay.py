@@ -95,9 +95,7 @@ _MARK_PUBLISHED = text(f"""
 """)
 
 
-def relay_once(
-    engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callable[[Connection, Parked], None]
-) -> int:
+def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callable[[Connection, Parked], None]) -> int:
     """Return how many rows were published. The broker is only called between transactions."""
     with engine.connect() as conn:
         survey = conn.execute(_SURVEY).one()

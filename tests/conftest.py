@@ -75,9 +75,7 @@ def shared_simulator():
 @pytest.fixture
 def world(databases, shared_servers, shared_simulator):
     name = databases.create()
-    with World(
-        make_settings(redis_url=shared_servers.redis_url, **databases.urls(name)), shared_simulator
-    ) as made:
+    with World(make_settings(redis_url=shared_servers.redis_url, **databases.urls(name)), shared_simulator) as made:
         yield made
     databases.drop(name)
 

@@ -101,9 +101,7 @@ def test_it_becomes_payonce_in_the_callers_folder(checkout, tmp_path):
 def test_tests_run_from_the_checkout(checkout, tmp_path):
     checkout.install("requirements-dev.txt")
     checkout.stand_in("python")
-    result = subprocess.run(
-        [checkout.root / "run", "test", "-x"], cwd=tmp_path, capture_output=True, text=True
-    )
+    result = subprocess.run([checkout.root / "run", "test", "-x"], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout.splitlines()[1:] == [str(checkout.root), "-m", "pytest", "-x"]
 
 

@@ -61,9 +61,7 @@ def test_a_secret_is_redacted(text):
 def test_a_log_line_is_json_and_redacted_at_every_depth(capsys):
     configure_logging()
 
-    structlog.get_logger().error(
-        "failed", exc_info=ValueError("sk_live_a"), seen={"cards": ["4242424242424242"]}
-    )
+    structlog.get_logger().error("failed", exc_info=ValueError("sk_live_a"), seen={"cards": ["4242424242424242"]})
 
     line = json.loads(capsys.readouterr().err)
     assert (line["exception"], line["seen"]) == ("ValueError: [secret]", {"cards": ["[card]"]})

@@ -30,9 +30,7 @@ SECRET_KEY = "a secret key that is only for tests"
 
 
 def make_settings(**overrides):
-    return Settings(
-        **{"secret_key": SECRET_KEY, "lease_seconds": 20, "provider_timeout_seconds": 10, **overrides}
-    )
+    return Settings(**{"secret_key": SECRET_KEY, "lease_seconds": 20, "provider_timeout_seconds": 10, **overrides})
 
 
 def in_parallel(count, work):
@@ -143,9 +141,7 @@ class World:
             "attempts": ["started_at"],
             "inbox": ["received_at"],
         }.items():
-            shifted = ", ".join(
-                f"{column} = {column} - make_interval(secs => :seconds)" for column in columns
-            )
+            shifted = ", ".join(f"{column} = {column} - make_interval(secs => :seconds)" for column in columns)
             self.sql(f"UPDATE {table} SET {shifted}", seconds=seconds)
 
     def sweep(self):
@@ -176,9 +172,7 @@ class World:
 
     def open_cases(self):
         """Their kinds, oldest first."""
-        return [
-            row.kind for row in self.sql("SELECT kind FROM cases WHERE status = 'open' ORDER BY created_at")
-        ]
+        return [row.kind for row in self.sql("SELECT kind FROM cases WHERE status = 'open' ORDER BY created_at")]
 
     def environment(self):
         """The variables that give another process these settings."""
@@ -203,9 +197,7 @@ class Shop:
         with world.engine.begin() as conn:
             self.id = create_merchant(conn, name)
             _, self.api_key = keys.create_key(conn, self.id)
-            self.account = provider_accounts.add(
-                conn, Vault(SECRET_KEY), self.id, "stripe", "stripe", changes
-            )
+            self.account = provider_accounts.add(conn, Vault(SECRET_KEY), self.id, "stripe", "stripe", changes)
         self.provider = Control(world.simulator.url, provider_key)
         self.provider.webhooks(None, self.webhook_secret, hold=True)
 
@@ -284,8 +276,6 @@ class Shop:
 
     def assert_books_agree(self, currency="USD"):
         """The provider's own record equals our clearing account, and the audit passes."""
-        moved = sum(
-            movement.amount for movement in self.provider.movements() if movement.currency == currency
-        )
+        moved = sum(movement.amount for movement in self.provider.movements() if movement.currency == currency)
         assert self.balance(self.account.clearing_account, currency) == moved
         assert self.world.audit().violations == []

@@ -26,9 +26,7 @@ class RedisThrottle:
     def __init__(self, client: redis.Redis, *, probe_cap_seconds: float) -> None:
         self._redis = client
         self._probe_cap_seconds = probe_cap_seconds
-        self._limiter = MovingWindowRateLimiter(
-            RedisStorage("redis://", connection_pool=client.connection_pool)
-        )
+        self._limiter = MovingWindowRateLimiter(RedisStorage("redis://", connection_pool=client.connection_pool))
 
     def permit(self, account: ProviderAccount) -> float:
         try:
@@ -65,9 +63,7 @@ class RedisThrottle:
         limit = RateLimitItemPerSecond(account.rate_limit, namespace="payonce")
         if self._limiter.hit(limit, account.id):
             return 0
-        return max(
-            self._limiter.get_window_stats(limit, account.id).reset_time - time.time(), _LEAST_WAIT_SECONDS
-        )
+        return max(self._limiter.get_window_stats(limit, account.id).reset_time - time.time(), _LEAST_WAIT_SECONDS)
 
 
 def _keys(account: ProviderAccount) -> tuple[str, str]:

@@ -24,9 +24,7 @@ def deliver(engine: Engine, settings: Settings, lease: outbox.Lease) -> None:
     with engine.connect() as conn:
         case = get_case(conn, lease.subject)
     # Here and not where the case is opened, since that transaction may yet roll back.
-    log.warning(
-        "case_opened", case_id=case.id, kind=case.kind, payment_id=case.payment_id, summary=case.summary
-    )
+    log.warning("case_opened", case_id=case.id, kind=case.kind, payment_id=case.payment_id, summary=case.summary)
     done = settings.alert_url is None or _post(settings.alert_url, case, settings.provider_timeout_seconds)
     with engine.begin() as conn:
         if done or lease.attempt >= _MAX_ATTEMPTS:
@@ -42,9 +40,7 @@ def _post(url: str, case: Case, timeout_seconds: float) -> bool:
     # Slack reads angle brackets as links and mentions.
     body = {"text": escape(message, quote=False)}
     try:
-        with requests.post(
-            url, json=body, timeout=timeout_seconds, allow_redirects=False, stream=True
-        ) as reply:
+        with requests.post(url, json=body, timeout=timeout_seconds, allow_redirects=False, stream=True) as reply:
             if 200 <= reply.status_code < 300:
                 return True
             trouble = f"HTTP {reply.status_code}"

@@ -67,9 +67,7 @@ _OPEN = text(f"""
     VALUES (:id, :merchant_id, :payment_id, :kind, :subject, :summary, :evidence)
     ON CONFLICT (subject, kind) WHERE status = 'open' DO NOTHING RETURNING {columns(Case)}
 """)
-_CLOSED = (
-    "status = 'closed', closed_at = clock_timestamp(), action = :action, reason = :reason, actor = :actor"
-)
+_CLOSED = "status = 'closed', closed_at = clock_timestamp(), action = :action, reason = :reason, actor = :actor"
 _CLOSE = text(f"UPDATE cases SET {_CLOSED} WHERE id = :id AND status = 'open' RETURNING {columns(Case)}")
 _SETTLE = text(f"""
     UPDATE cases SET {_CLOSED}

@@ -11,10 +11,5 @@ _INSERT = text("""
 
 
 def emit(conn: Connection, merchant_id: str, event_type: str, data: BaseModel) -> None:
-    event = {
-        "id": new_id("evt"),
-        "merchant_id": merchant_id,
-        "type": event_type,
-        "data": data.model_dump_json(),
-    }
+    event = {"id": new_id("evt"), "merchant_id": merchant_id, "type": event_type, "data": data.model_dump_json()}
     conn.execute(_INSERT, event)

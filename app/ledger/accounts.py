@@ -26,12 +26,9 @@ class AccountType:
 
 TYPES = {
     **dict.fromkeys(("user", "seller", "liability"), AccountType("credit", may_overdraw=False)),
+    **dict.fromkeys(("revenue", "equity", "suspense", "external", "fx"), AccountType("credit", may_overdraw=True)),
     **dict.fromkeys(
-        ("revenue", "equity", "suspense", "external", "fx"), AccountType("credit", may_overdraw=True)
-    ),
-    **dict.fromkeys(
-        ("psp_clearing", "bank", "asset", "psp_fees", "disputes", "expense"),
-        AccountType("debit", may_overdraw=True),
+        ("psp_clearing", "bank", "asset", "psp_fees", "disputes", "expense"), AccountType("debit", may_overdraw=True)
     ),
 }
 
@@ -70,9 +67,7 @@ def is_wallet(code: str) -> bool:
 def require_open_to_merchants(code: str) -> None:
     type_of(code)
     if code == HELD_FOR_REFUNDS:
-        raise Invalid(
-            "invalid_account", f"account {code} belongs to refunds in progress, and only they move it."
-        )
+        raise Invalid("invalid_account", f"account {code} belongs to refunds in progress, and only they move it.")
 
 
 def lock(conn: Connection, account_ids: list[int]) -> None:

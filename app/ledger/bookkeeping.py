@@ -75,9 +75,7 @@ def post_general(conn: Connection, merchant_id: str, request: JournalRequest, *,
     return _post(conn, merchant_id, journal, actor)
 
 
-def reverse(
-    conn: Connection, merchant_id: str, journal_id: str, request: ReversalRequest, *, actor: str
-) -> Posted:
+def reverse(conn: Connection, merchant_id: str, journal_id: str, request: ReversalRequest, *, actor: str) -> Posted:
     original = journals.get(conn, merchant_id, journal_id)
     if original.payment_id:
         raise Conflict("not_reversible", "A payment's own journal follows the payment. Refund it instead.")

@@ -57,10 +57,7 @@ def link(previous: bytes, journal: Posted) -> bytes:
     """Stored hashes depend on this form, so it can never change."""
     content = [
         *(journal.id, journal.merchant_id, journal.kind, journal.reason, journal.actor),
-        *(
-            value or ""
-            for value in (journal.reference, journal.provider_id, journal.payment_id, journal.reverses)
-        ),
+        *(value or "" for value in (journal.reference, journal.provider_id, journal.payment_id, journal.reverses)),
         *(timestamp(journal.effective_at), timestamp(journal.posted_at)),
         [[entry.account, entry.amount, entry.currency] for entry in journal.entries],
     ]
@@ -89,7 +86,5 @@ def violations_of_head(conn: Connection, saved: Head) -> Iterator[Violation]:
     """Finds a chain that was cut short, or rewritten so that it agrees with itself."""
     found = Head(*conn.execute(_AT, {"position": saved.position}).first() or (0, GENESIS))
     if found != saved:
-        detail = (
-            "The chain has another hash there." if found.position else "The chain does not reach that far."
-        )
+        detail = "The chain has another hash there." if found.position else "The chain does not reach that far."
         yield Violation(SAVED_HEAD, None, f"position {saved.position}", detail)

@@ -20,17 +20,7 @@ _TICK = timedelta(microseconds=1)
 
 CSV_COLUMNS = (
     *("effective_at", "journal_id", "line", "account", "direction", "amount", "amount_minor", "currency"),
-    *(
-        "kind",
-        "reason",
-        "reference",
-        "actor",
-        "merchant_id",
-        "provider_id",
-        "payment_id",
-        "reverses",
-        "posted_at",
-    ),
+    *("kind", "reason", "reference", "actor", "merchant_id", "provider_id", "payment_id", "reverses", "posted_at"),
     *("position", "previous_hash", "hash"),
 )
 
@@ -46,9 +36,7 @@ _IN_RANGE = """
     j.merchant_id = :merchant_id AND j.effective_at
         BETWEEN coalesce(CAST(:first AS timestamptz), '-infinity') AND coalesce(CAST(:last AS timestamptz), 'infinity')
 """
-_EXTENT = text(
-    f"SELECT count(*), min(effective_at), max(effective_at), now() FROM journals j WHERE {_IN_RANGE}"
-)
+_EXTENT = text(f"SELECT count(*), min(effective_at), max(effective_at), now() FROM journals j WHERE {_IN_RANGE}")
 _JOURNALS = text(f"""
     SELECT {POSTED_COLUMNS}, s.position, s.hash, (SELECT hash FROM seals WHERE position = s.position - 1) AS previous
     FROM journals j LEFT JOIN seals s ON s.journal_id = j.id WHERE {_IN_RANGE} ORDER BY j.effective_at, j.id
@@ -76,11 +64,7 @@ def write_csv(conn: Connection, selection: Selection, out: TextIO, progress: Pro
     count = conn.execute(_EXTENT, vars(selection)).one()[0]
     for row in progress(db.stream(conn, _JOURNALS, **vars(selection)), count):
         journal = as_posted(row)
-        seal = (
-            (row.position, (row.previous or chain.GENESIS).hex(), row.hash.hex())
-            if row.hash
-            else ("", "", "")
-        )
+        seal = (row.position, (row.previous or chain.GENESIS).hex(), row.hash.hex()) if row.hash else ("", "", "")
         shared = (
             *map(as_cell, (journal.kind, journal.reason, journal.reference or "", journal.actor)),
             *(journal.merchant_id, journal.provider_id, journal.payment_id, journal.reverses),

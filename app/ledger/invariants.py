@@ -60,9 +60,7 @@ _TRIGGERS_ARE_ON = {
         WHERE tgenabled NOT IN ('O', 'A') AND NOT tgisinternal AND tgrelid::regclass::text = ANY(:tables)
     """
 }
-_COULD_DISABLE_TRIGGERS = text(
-    "SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = 'entries'::regclass"
-)
+_COULD_DISABLE_TRIGGERS = text("SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = 'entries'::regclass")
 
 
 def violations(conn: Connection, since: datetime | None = None) -> Iterator[Violation]:

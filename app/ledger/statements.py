@@ -48,9 +48,7 @@ def statement(
     """The window's range is of effective time. The cursor is the last entry's journal and line."""
     type_of(code)
     journal_id, _, line = (window.cursor or ".0").partition(".")
-    last_at = (
-        conn.scalar(_EFFECTIVE_AT, {"id": journal_id, "merchant_id": merchant_id}) if window.cursor else None
-    )
+    last_at = conn.scalar(_EFFECTIVE_AT, {"id": journal_id, "merchant_id": merchant_id}) if window.cursor else None
     if window.cursor and not (last_at and line.isdecimal() and len(line) <= 4):
         raise paging.invalid_cursor()
     values = {"merchant_id": merchant_id, "code": code, "currency": currency}

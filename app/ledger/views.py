@@ -20,9 +20,7 @@ class EntryView(BaseModel, title="Entry"):
     @classmethod
     def of(cls, entry: Entry) -> Self:
         direction: Literal["debit", "credit"] = "debit" if entry.amount > 0 else "credit"
-        return cls(
-            account=entry.account, direction=direction, amount=abs(entry.amount), currency=entry.currency
-        )
+        return cls(account=entry.account, direction=direction, amount=abs(entry.amount), currency=entry.currency)
 
 
 class JournalView(BaseModel, title="Journal"):
@@ -39,9 +37,7 @@ class JournalView(BaseModel, title="Journal"):
 
     @classmethod
     def of(cls, journal: Posted) -> Self:
-        return cls.model_validate(
-            vars(journal) | {"entries": [EntryView.of(entry) for entry in journal.entries]}
-        )
+        return cls.model_validate(vars(journal) | {"entries": [EntryView.of(entry) for entry in journal.entries]})
 
 
 class TransferView(JournalView, title="Transfer"):
@@ -87,6 +83,4 @@ class StatementLineView(EntryView, title="StatementLine"):
 
     @classmethod
     def of_line(cls, line: StatementLine) -> Self:
-        return cls.model_validate(
-            vars(line) | dict(EntryView.of(Entry(line.account, line.amount, line.currency)))
-        )
+        return cls.model_validate(vars(line) | dict(EntryView.of(Entry(line.account, line.amount, line.currency))))

@@ -10,9 +10,7 @@ def create_merchant(conn: Connection, name: str) -> str:
     if not (name.strip() and name.isprintable() and len(name) <= 200):
         raise Invalid("invalid_name", "A merchant's name is 1 to 200 printable characters.")
     merchant_id = new_id("mer")
-    conn.execute(
-        text("INSERT INTO merchants (id, name) VALUES (:id, :name)"), {"id": merchant_id, "name": name}
-    )
+    conn.execute(text("INSERT INTO merchants (id, name) VALUES (:id, :name)"), {"id": merchant_id, "name": name})
     return merchant_id
 
 

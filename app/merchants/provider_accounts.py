@@ -100,14 +100,10 @@ _CLEAR_DEFAULT = text("UPDATE provider_accounts SET is_default = false WHERE mer
 _SET_PAUSE = text("UPDATE provider_accounts SET paused_reason = :reason WHERE id = :id")
 
 
-def add(
-    conn: Connection, vault: Vault, merchant_id: str, name: str, kind: str, changes: Changes
-) -> ProviderAccount:
+def add(conn: Connection, vault: Vault, merchant_id: str, name: str, kind: str, changes: Changes) -> ProviderAccount:
     """The merchant's first account is its default."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", name):
-        raise Invalid(
-            "invalid_name", "A provider's name is 1 to 40 letters, digits, dots, hyphens or underscores."
-        )
+        raise Invalid("invalid_name", "A provider's name is 1 to 40 letters, digits, dots, hyphens or underscores.")
     if kind not in ADAPTERS:
         raise Invalid("unknown_kind", f"The kind of provider must be one of: {', '.join(ADAPTERS)}.")
     if not changes.api_key:
@@ -155,9 +151,7 @@ def choose(conn: Connection, merchant_id: str, id_or_name: str | None) -> Provid
     if row := conn.execute(_CHOSEN, {"merchant_id": merchant_id, "chosen": id_or_name}).first():
         return ProviderAccount(*row)
     if id_or_name:
-        raise Invalid(
-            "unknown_provider", "provider is not the id or name of one of this merchant's providers."
-        )
+        raise Invalid("unknown_provider", "provider is not the id or name of one of this merchant's providers.")
     raise Invalid("no_provider", "This merchant has no provider yet. Add one with: payonce providers add")
 
 
@@ -194,9 +188,7 @@ def _rotated(old: Json, changes: Changes) -> Json:
         if not pasted:
             continue
         if not re.fullmatch(r"[!-~]+", pasted.strip()):
-            raise Invalid(
-                "invalid_secret", f"The {name.replace('_', ' ')} has spaces or characters outside ASCII."
-            )
+            raise Invalid("invalid_secret", f"The {name.replace('_', ' ')} has spaces or characters outside ASCII.")
         new[name] = pasted.strip()
     if changes.forget_old_webhook_secret:
         return new | {"old_webhook_secret": None}
@@ -209,9 +201,7 @@ def _rotated(old: Json, changes: Changes) -> Json:
 def _checked_url(url: str) -> str:
     try:
         parts = urlsplit(url)
-        valid = (
-            parts.scheme in ("https", "http") and parts.hostname and parts.port != 0 and not parts.username
-        )
+        valid = parts.scheme in ("https", "http") and parts.hostname and parts.port != 0 and not parts.username
     except ValueError:
         valid = False
     if not valid:

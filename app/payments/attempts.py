@@ -46,6 +46,4 @@ def start(conn: Connection, operation_id: str, number: int, kind: AttemptKind) -
 
 
 def answer(conn: Connection, operation_id: str, number: int, result: Result, detail: str | None) -> None:
-    conn.execute(
-        _ANSWER, {"operation_id": operation_id, "number": number, "outcome": result, "detail": detail}
-    )
+    conn.execute(_ANSWER, {"operation_id": operation_id, "number": number, "outcome": result, "detail": detail})

@@ -16,11 +16,7 @@ from app.providers.facts import Failure, PaymentFact, Puzzle, Reported, failure
 
 _DECLINED = failure("declined", "The provider declined the payment.")
 _CAPTURE_FAILED = failure("capture_failed", "The capture failed after the provider had accepted it.")
-_ENDS_AS = {
-    Reported.FAILED: State.FAILED,
-    Reported.CANCELLED: State.CANCELLED,
-    Reported.EXPIRED: State.EXPIRED,
-}
+_ENDS_AS = {Reported.FAILED: State.FAILED, Reported.CANCELLED: State.CANCELLED, Reported.EXPIRED: State.EXPIRED}
 _HOLDS_MONEY = (Reported.AUTHORISED, Reported.PROCESSING)
 
 
@@ -54,11 +50,7 @@ def reported(conn: Connection, payment: Payment, fact: PaymentFact, cause: Cause
         return Decision(replace(held, capture_before=fact.capture_before or payment.capture_before))
     if payment.state is State.AUTHORISED or fact.status is Reported.PREPARED:
         return Decision(payment)
-    if (
-        fact.status is Reported.REQUIRES_ACTION
-        and payment.state is State.PROCESSING
-        and cause.source == "webhook"
-    ):
+    if fact.status is Reported.REQUIRES_ACTION and payment.state is State.PROCESSING and cause.source == "webhook":
         # Most likely the challenge that came before. If there is a new one, a look-up will show it.
         return Decision(payment)
     if fact.status is Reported.DECLINED:
@@ -115,22 +107,16 @@ def had_no_effect(conn: Connection, payment: Payment, fact: NoEffect, cause: Cau
         payment = replace(payment, closing_as=None, failure=None)
     if not operation.internal:
         return Decision(payment, touched=True, payment_event="operation_failed")
-    summary = (
-        f"{payment.id} should end, but the provider would not cancel it, so it could still take the money."
-    )
+    summary = f"{payment.id} should end, but the provider would not cancel it, so it could still take the money."
     problem = Problem(CaseKind.CANCEL_REFUSED, payment.id, summary, {"failure": fact.failure})
     return Decision(payment, problems=[problem])
 
 
-def _captured(
-    conn: Connection, payment: Payment, fact: PaymentFact, *, ours: bool, vouched_for: bool
-) -> Decision:
+def _captured(conn: Connection, payment: Payment, fact: PaymentFact, *, ours: bool, vouched_for: bool) -> Decision:
     reference = fact.payment_reference or payment.provider_reference
     amount, currency = fact.amount_captured, fact.currency or payment.currency
     if reference is None or amount <= 0:
-        return unexpected(
-            payment, _awaiting_answer(conn, payment), fact, "The provider reports an empty capture."
-        )
+        return unexpected(payment, _awaiting_answer(conn, payment), fact, "The provider reports an empty capture.")
 
     if ours and payment.state in PAID:
         journal = postings.posted(conn, payment, "capture", reference)
@@ -151,9 +137,7 @@ def _captured(
     if difference and not (vouched_for and currency == payment.currency):
         return unexpected(payment, operation, fact, difference)
     kept = min(amount, payment.amount)
-    paid = replace(
-        _paid_with(_ended(conn, _identified(payment, fact), State.CAPTURED), fact), amount_captured=kept
-    )
+    paid = replace(_paid_with(_ended(conn, _identified(payment, fact), State.CAPTURED), fact), amount_captured=kept)
     shares = recipients.of_capture(payment, kept, operation)
     return Decision(paid, [postings.capture(conn, paid, reference, amount, currency, shares)])
 
@@ -168,9 +152,7 @@ def _capture_failed(conn: Connection, payment: Payment, fact: PaymentFact) -> De
         return Decision(payment, [postings.capture_taken_back(conn, payment, reference)])
 
     capture = postings.posted(conn, payment, "capture", reference)
-    journals = (
-        [capture.reversal(kind="capture_failure", reason=_CAPTURE_FAILED["message"])] if capture else []
-    )
+    journals = [capture.reversal(kind="capture_failure", reason=_CAPTURE_FAILED["message"])] if capture else []
     if payment.state in ENDED:
         return Decision(payment, journals)
     failed = replace(entered(payment, State.FAILED, _CAPTURE_FAILED), amount_captured=0)

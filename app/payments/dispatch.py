@@ -74,17 +74,13 @@ class Dispatcher:
 
         adapter, installation = self.keyring.adapter(account), self._installation
         renewed_at = time.time()
-        call = transact(
-            self.engine, lambda conn: _begin(conn, lease, operation.payment_id, adapter, installation)
-        )
+        call = transact(self.engine, lambda conn: _begin(conn, lease, operation.payment_id, adapter, installation))
         if call is None:
             return "done"
         if time.time() - renewed_at > lease.seconds:
             raise outbox.LeaseLost("the worker was frozen before its call")
 
-        outcome = (
-            adapter.send(call.request, call.situation.key) if call.request else adapter.look_up(call.order)
-        )
+        outcome = adapter.send(call.request, call.situation.key) if call.request else adapter.look_up(call.order)
         log.info("provider_called", operation=operation.kind, call=call.kind, outcome=type(outcome).__name__)
         result = transact(self.engine, lambda conn: _conclude(conn, lease, call, outcome))
         self.throttle.report(account, healthy=_is_healthy(outcome))
@@ -99,9 +95,7 @@ class Dispatcher:
             return provider_accounts.installation_id(conn)
 
 
-def _begin(
-    conn: Connection, lease: Lease, payment_id: str, adapter: Adapter, installation: str
-) -> Call | None:
+def _begin(conn: Connection, lease: Lease, payment_id: str, adapter: Adapter, installation: str) -> Call | None:
     """Commit to a call, or finish the row if there is none to make."""
     payment = store.lock(conn, payment_id)
     operation = operations.get(conn, lease.subject)
@@ -135,9 +129,7 @@ def _begin(
     return call
 
 
-def _conclude(
-    conn: Connection, lease: Lease, call: Call, outcome: Outcome
-) -> Lease | Literal["done", "again"]:
+def _conclude(conn: Connection, lease: Lease, call: Call, outcome: Outcome) -> Lease | Literal["done", "again"]:
     after = outcomes.record(conn, call, store.lock(conn, call.situation.payment.id), outcome)
     if isinstance(after, Operation):
         return outbox.hand_over(conn, lease, after.id)

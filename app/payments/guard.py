@@ -94,14 +94,10 @@ def _news(payment: Payment, decision: Decision) -> str | None:
     return None if payment.state in (State.SUBMITTED, State.UNKNOWN) else payment.state
 
 
-def _post(
-    conn: Connection, payment: Payment, journals: list[Journal], cause: Cause, *, is_fact: bool
-) -> bool:
+def _post(conn: Connection, payment: Payment, journals: list[Journal], cause: Cause, *, is_fact: bool) -> bool:
     """Limits gate requests, never facts: what a fact leaves in suspense or overdrawn becomes a case."""
     merchant_id = payment.merchant_id
-    posted = [
-        each for each in journals if ledger.post(conn, merchant_id, each, actor=cause.actor, is_fact=is_fact)
-    ]
+    posted = [each for each in journals if ledger.post(conn, merchant_id, each, actor=cause.actor, is_fact=is_fact)]
     if any(entry.account == postings.SUSPENSE for journal in posted for entry in journal.entries):
         _review_suspense(conn, payment)
     for journal in posted if is_fact else ():

@@ -36,14 +36,10 @@ _RECORD = text("""
     WHERE id = :id
 """)
 _BY_TAG = text("SELECT id FROM payments WHERE id = :id AND provider_id = :provider_id")
-_BY_REFERENCE = text(
-    "SELECT id FROM payments WHERE provider_reference = :reference AND provider_id = :provider_id"
-)
+_BY_REFERENCE = text("SELECT id FROM payments WHERE provider_reference = :reference AND provider_id = :provider_id")
 
 
-def receive(
-    conn: Connection, keyring: Keyring, provider_id: str, body: bytes, headers: Mapping[str, str]
-) -> None:
+def receive(conn: Connection, keyring: Keyring, provider_id: str, body: bytes, headers: Mapping[str, str]) -> None:
     account = provider_accounts.get(conn, provider_id)
     if not (secrets := keyring.webhook_secrets(account)):
         raise BadWebhook("no_webhook_secret", "This provider account has no webhook secret yet.")
@@ -85,9 +81,7 @@ def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRo
         cases.settle(conn, [stored.id], "What it waited for has arrived.")
         return record(_RESULTS[verdict], payment_id)
     if stored.age_seconds > settings.escalate_after_seconds:
-        summary = (
-            f"A {stored.type} webhook for {payment_id} still waits for news that should have come first."
-        )
+        summary = f"A {stored.type} webhook for {payment_id} still waits for news that should have come first."
         problem = Problem(CaseKind.EARLY_FACT, stored.id, summary, {"fact": fact})
         cases.open_case(conn, problem, merchant_id=account.merchant_id, payment_id=payment_id)
     return record(None, payment_id)

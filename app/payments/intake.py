@@ -41,22 +41,16 @@ def create(conn: Connection, merchant_id: str, request: PaymentRequest, cause: C
     return views.with_operation(payment, operation)
 
 
-def capture(
-    conn: Connection, merchant_id: str, payment_id: str, request: CaptureRequest, cause: Cause
-) -> PaymentView:
+def capture(conn: Connection, merchant_id: str, payment_id: str, request: CaptureRequest, cause: Cause) -> PaymentView:
     payment = store.lock(conn, payment_id, merchant_id=merchant_id)
     _require_idle(conn, payment, "captured", State.AUTHORISED)
     amount = request.amount or payment.amount
     if amount > payment.amount:
-        raise Invalid(
-            "amount_exceeds_authorised", f"amount is more than the {payment.amount} that was authorised."
-        )
+        raise Invalid("amount_exceeds_authorised", f"amount is more than the {payment.amount} that was authorised.")
     _require_representable(conn, payment, amount)
     splits.of_capture(payment.amount, amount, recipients.division_of(payment), request)
     division = request.model_dump(include={"splits", "platform_fee"}, exclude_none=True) or None
-    return views.payment(
-        conn, guard.apply(conn, payment.id, Requested(Kind.CAPTURE, amount, division), cause).payment
-    )
+    return views.payment(conn, guard.apply(conn, payment.id, Requested(Kind.CAPTURE, amount, division), cause).payment)
 
 
 def cancel(conn: Connection, merchant_id: str, payment_id: str, cause: Cause) -> PaymentView:
@@ -65,9 +59,7 @@ def cancel(conn: Connection, merchant_id: str, payment_id: str, cause: Cause) ->
     return views.payment(conn, guard.apply(conn, payment.id, Close(State.CANCELLED), cause).payment)
 
 
-def refresh(
-    conn: Connection, merchant_id: str, payment_id: str, request: RefreshRequest, cause: Cause
-) -> PaymentView:
+def refresh(conn: Connection, merchant_id: str, payment_id: str, request: RefreshRequest, cause: Cause) -> PaymentView:
     """A webhook often beats the shopper back, so having nothing left to ask is no error."""
     payment = store.lock(conn, payment_id, merchant_id=merchant_id)
     adapter = provider_accounts.get(conn, payment.provider_id).adapter_type
@@ -75,18 +67,12 @@ def refresh(
     if undecided and (adapter.can_look_up or request.details):
         running = operations.open_of(conn, payment.id, [Kind.REFRESH])
         # A look-up that is already on its way may predate the shopper's return, so only an unsent one will do.
-        if not any(
-            each.details == request.details and not attempts.history(conn, each.id).count for each in running
-        ):
-            payment = guard.apply(
-                conn, payment.id, Requested(Kind.REFRESH, details=request.details), cause
-            ).payment
+        if not any(each.details == request.details and not attempts.history(conn, each.id).count for each in running):
+            payment = guard.apply(conn, payment.id, Requested(Kind.REFRESH, details=request.details), cause).payment
     return views.payment(conn, payment)
 
 
-def refund(
-    conn: Connection, merchant_id: str, payment_id: str, request: RefundRequest, cause: Cause
-) -> RefundView:
+def refund(conn: Connection, merchant_id: str, payment_id: str, request: RefundRequest, cause: Cause) -> RefundView:
     payment = store.lock(conn, payment_id, merchant_id=merchant_id)
     if payment.state not in PAID:
         raise _not_now(payment, "refunded")

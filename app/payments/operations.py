@@ -62,8 +62,7 @@ _SETTLED_BY: dict[State, dict[Kind, Status]] = {
     State.REQUIRES_ACTION: dict.fromkeys(CHARGING, Status.WAITING),
     State.PROCESSING: dict.fromkeys(CHARGING, Status.WAITING),
     State.AUTHORISED: dict.fromkeys(_FIRST_ANSWER, Status.SUCCEEDED),
-    State.CAPTURED: dict.fromkeys((*_FIRST_ANSWER, Kind.CAPTURE), Status.SUCCEEDED)
-    | {Kind.CANCEL: Status.FAILED},
+    State.CAPTURED: dict.fromkeys((*_FIRST_ANSWER, Kind.CAPTURE), Status.SUCCEEDED) | {Kind.CANCEL: Status.FAILED},
     **dict.fromkeys(
         ENDED,
         dict.fromkeys((*CHARGING, Kind.CAPTURE), Status.FAILED)
@@ -151,9 +150,7 @@ def freeze(conn: Connection, operation: Operation, request: Json) -> Json:
     return dict(conn.execute(_FREEZE, {"id": operation.id, "request": request}).scalar_one())
 
 
-def set_status(
-    conn: Connection, operation: Operation, status: Status, failure: Failure | None = None
-) -> None:
+def set_status(conn: Connection, operation: Operation, status: Status, failure: Failure | None = None) -> None:
     closed = status in (Status.SUCCEEDED, Status.FAILED)
     values = {"id": operation.id, "status": status, "failure": failure if status is Status.FAILED else None}
     conn.execute(_SET_STATUS, values | {"closed": closed})

@@ -141,9 +141,7 @@ def _tagged(fact: ProviderFact, order: Order) -> ProviderFact:
 def _review_credentials(conn: Connection, call: Call, payment: Payment, outcome: Outcome) -> None:
     if isinstance(outcome, NotSent) and outcome.bad_credentials:
         summary = f"The provider refuses the credentials of {payment.provider_id}. Its payments are waiting."
-        problem = Problem(
-            CaseKind.CREDENTIALS_REFUSED, payment.provider_id, summary, {"answer": outcome.detail}
-        )
+        problem = Problem(CaseKind.CREDENTIALS_REFUSED, payment.provider_id, summary, {"answer": outcome.detail})
         cases.open_case(conn, problem, merchant_id=payment.merchant_id)
     elif call.number > 1 and isinstance(outcome, Answered | Refused):
         cases.settle(conn, [payment.provider_id], "A call went through.", kind=CaseKind.CREDENTIALS_REFUSED)

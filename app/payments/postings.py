@@ -19,9 +19,7 @@ SUSPENSE = "suspense"
 DISPUTES = "disputes"
 
 
-def capture(
-    conn: Connection, payment: Payment, reference: str, amount: int, currency: str, shares: Shares
-) -> Journal:
+def capture(conn: Connection, payment: Payment, reference: str, amount: int, currency: str, shares: Shares) -> Journal:
     entries = [
         debit(_clearing(conn, payment), amount, currency),
         *(credit(account, share, currency) for account, share in sorted(shares.items())),
@@ -39,20 +37,12 @@ def capture_taken_back(conn: Connection, payment: Payment, reference: str) -> Jo
 
 def hold(payment: Payment, refund_id: str, shares: Shares) -> list[Journal]:
     """Set the wallets' shares of a refund aside, so that they cannot be spent while it is in progress."""
-    held = [
-        debit(account, share, payment.currency)
-        for account, share in sorted(shares.items())
-        if is_wallet(account)
-    ]
+    held = [debit(account, share, payment.currency) for account, share in sorted(shares.items()) if is_wallet(account)]
     if not held:
         return []
     entries = (*held, credit(HELD_FOR_REFUNDS, sum(entry.amount for entry in held), payment.currency))
     reason = "Held for a refund in progress."
-    return [
-        Journal(
-            kind="refund_hold", entries=entries, reason=reason, reference=refund_id, payment_id=payment.id
-        )
-    ]
+    return [Journal(kind="refund_hold", entries=entries, reason=reason, reference=refund_id, payment_id=payment.id)]
 
 
 def release(conn: Connection, payment: Payment, refund_id: str) -> list[Journal]:
@@ -63,9 +53,7 @@ def release(conn: Connection, payment: Payment, refund_id: str) -> list[Journal]
     ]
 
 
-def refund(
-    conn: Connection, payment: Payment, reference: str, amount: int, currency: str, shares: Shares
-) -> Journal:
+def refund(conn: Connection, payment: Payment, reference: str, amount: int, currency: str, shares: Shares) -> Journal:
     entries = [
         *(debit(account, share, currency) for account, share in sorted(shares.items())),
         debit(SUSPENSE, amount - sum(shares.values()), currency),

@@ -14,9 +14,7 @@ from app.payments.store import Payment
 def of_capture(payment: Payment, amount: int, capture: Operation | None) -> Shares:
     """`capture` is our request for it, which may bring a division of its own."""
     asked = capture.details if capture and capture.amount == amount else None
-    return splits.of_capture(
-        payment.amount, amount, division_of(payment), Division.model_validate(asked or {})
-    )
+    return splits.of_capture(payment.amount, amount, division_of(payment), Division.model_validate(asked or {}))
 
 
 def division_of(payment: Payment) -> Division:
@@ -32,9 +30,7 @@ def to_reserve(conn: Connection, payment: Payment, amount: int, funded_by: str |
 
 def to_charge(conn: Connection, payment: Payment, refund: Refund) -> Shares:
     """Who pays for a refund that has been made. Nobody gives back more than they received."""
-    unrefunded = (
-        payment.amount_captured - payment.amount_refunded if refund.currency == payment.currency else 0
-    )
+    unrefunded = payment.amount_captured - payment.amount_refunded if refund.currency == payment.currency else 0
     if (covered := min(refund.amount, unrefunded)) <= 0:
         return {}
     if refund.funded_by:

@@ -27,9 +27,7 @@ def requested(conn: Connection, payment: Payment, fact: RefundRequested, cause: 
     shares = recipients.to_reserve(conn, payment, fact.amount, fact.funded_by)
     asked = {"amount": fact.amount, "reason": fact.reason, "funded_by": fact.funded_by, "shares": shares}
     refund = refund_rows.insert(conn, payment, id=fact.refund_id, origin="api", **asked)
-    operation = operations.create(
-        conn, payment, Kind.REFUND, cause, amount=refund.amount, refund_id=refund.id
-    )
+    operation = operations.create(conn, payment, Kind.REFUND, cause, amount=refund.amount, refund_id=refund.id)
     operations.make_due(conn, operation.id, payment.provider_id, off_session=False)
     return Decision(refund_rows.with_totals(conn, payment), postings.hold(payment, refund.id, shares))
 
@@ -53,9 +51,7 @@ def reported(conn: Connection, payment: Payment, fact: RefundFact, cause: Cause)
             # It waits from the start and is never sent. It has the sweep ask, should no webhook follow.
             operations.create(conn, payment, Kind.REFUND, cause, amount=refund.amount, refund_id=refund.id)
         if fact.tag and fact.status != "failed":
-            summary = (
-                f"The provider made refund {fact.reference}, which we had given up or have no record of."
-            )
+            summary = f"The provider made refund {fact.reference}, which we had given up or have no record of."
             problems.append(Problem(CaseKind.UNEXPECTED_REFUND, refund.id, summary, {"fact": fact}))
     elif (refund.amount, refund.currency) != (fact.amount, fact.currency):
         made, asked = money.display(fact.amount, fact.currency), money.display(refund.amount, refund.currency)
@@ -66,24 +62,14 @@ def reported(conn: Connection, payment: Payment, fact: RefundFact, cause: Cause)
     # A failure outranks a success, and a success outranks pending, whatever their order of arrival.
     status = max(refund.status, fact.status, key=["pending", "succeeded", "failed"].index)
     money_left = "succeeded" in (refund.status, fact.status) or fact.returned
-    shares = (
-        recipients.to_charge(conn, payment, refund)
-        if money_left and refund.status == "pending"
-        else refund.shares
-    )
-    journals = (
-        _missing_journals(conn, payment, fact, shares, came_back=status == "failed") if money_left else []
-    )
+    shares = recipients.to_charge(conn, payment, refund) if money_left and refund.status == "pending" else refund.shares
+    journals = _missing_journals(conn, payment, fact, shares, came_back=status == "failed") if money_left else []
     if status == "failed" and journals:
         summary = f"Refund {refund.id} failed after the money had left. The customer has not been paid."
         problems.append(Problem(CaseKind.REFUND_FAILED, refund.id, summary, {"fact": fact}))
 
     advanced = replace(
-        refund,
-        status=status,
-        shares=shares,
-        provider_reference=fact.reference,
-        failure=refund.failure or fact.failure,
+        refund, status=status, shares=shares, provider_reference=fact.reference, failure=refund.failure or fact.failure
     )
     if advanced == refund and not is_new:
         return Decision(payment, journals, problems)
@@ -94,14 +80,10 @@ def review_payback(conn: Connection, payment: Payment) -> list[Problem]:
     """Refunds and disputes can each pay the customer, and together pay more than we took."""
     refunded, disputed = payment.amount_refunded, payment.amount_disputed
     if refunded and disputed and refunded + disputed > payment.amount_captured:
-        totals = {
-            name: getattr(payment, name) for name in ("amount_captured", "amount_refunded", "amount_disputed")
-        }
+        totals = {name: getattr(payment, name) for name in ("amount_captured", "amount_refunded", "amount_disputed")}
         summary = f"Refunds and disputes of {payment.id} together come to more than was captured."
         return [Problem(CaseKind.PAID_BACK_TWICE, payment.id, summary, totals)]
-    cases.settle(
-        conn, [payment.id], "No more has gone back than was captured.", kind=CaseKind.PAID_BACK_TWICE
-    )
+    cases.settle(conn, [payment.id], "No more has gone back than was captured.", kind=CaseKind.PAID_BACK_TWICE)
     return []
 
 
@@ -127,9 +109,7 @@ def _missing_journals(
         made = postings.refund(conn, payment, fact.reference, fact.amount, fact.currency, shares)
         journals.append(made)
     if came_back and not postings.posted(conn, payment, "refund_failure", fact.reference):
-        journals.append(
-            made.reversal(kind="refund_failure", reason="The refund failed and its money came back.")
-        )
+        journals.append(made.reversal(kind="refund_failure", reason="The refund failed and its money came back."))
     return journals
 
 

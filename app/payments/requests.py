@@ -5,16 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from app.fields import (
-    Amount,
-    CurrencyCode,
-    FreeText,
-    Label,
-    Request,
-    WebAddress,
-    card_number_refused,
-    no_card_number,
-)
+from app.fields import Amount, CurrencyCode, FreeText, Label, Request, WebAddress, card_number_refused, no_card_number
 from app.payments.splits import Division
 
 
@@ -39,16 +30,11 @@ class PaymentRequest(Division):
     save_payment_method: bool = Field(default=False, description="Keep the card for later. Needs `customer`.")
     capture: Literal["automatic", "manual"] = "automatic"
     off_session: bool = Field(default=False, description="The customer is away. Waiting shoppers go first.")
-    return_url: WebAddress | None = Field(
-        default=None, description="Where a challenge sends the shopper back."
-    )
+    return_url: WebAddress | None = Field(default=None, description="Where a challenge sends the shopper back.")
     provider: Label | None = Field(default=None, description="A provider account's id or name.")
-    reference: Label | None = Field(
-        default=None, description="Your own name for the payment, such as an order."
-    )
+    reference: Label | None = Field(default=None, description="Your own name for the payment, such as an order.")
     unique_reference: Label | bool | None = Field(
-        default=None,
-        description="Text that at most one live or paid payment may have, or `true` to mean `reference`.",
+        default=None, description="Text that at most one live or paid payment may have, or `true` to mean `reference`."
     )
     description: FreeText | None = None
     metadata: dict[MetadataKey, FreeText] = Field(default={}, max_length=50)

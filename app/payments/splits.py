@@ -75,9 +75,7 @@ def of_capture(authorised: int, captured: int, at_payment: Division, at_capture:
     if at_capture.platform_fee:
         divide(captured, fee, None)
     planned = Counter(divide(authorised, at_payment.platform_fee, at_payment.splits))
-    planned -= Counter(
-        {PLATFORM_FEES: at_payment.platform_fee.on(authorised) if at_payment.platform_fee else 0}
-    )
+    planned -= Counter({PLATFORM_FEES: at_payment.platform_fee.on(authorised) if at_payment.platform_fee else 0})
     fee_amount = min(fee.on(captured), captured) if fee else 0
     scaled = money.allocate(captured - fee_amount, planned or {REVENUE: 1})
     return dict(Counter({PLATFORM_FEES: fee_amount}) + Counter(scaled))

@@ -111,9 +111,7 @@ _REFERENCE_IN_USE = text("""
 
 def insert(conn: Connection, terms: Json) -> Payment | None:
     """None if a live or paid payment has the same unique reference."""
-    row = conn.execute(
-        _INSERT, terms | {"splits": Jsonb(terms["splits"]) if terms["splits"] else None}
-    ).first()
+    row = conn.execute(_INSERT, terms | {"splits": Jsonb(terms["splits"]) if terms["splits"] else None}).first()
     return _payment(row) if row else None
 
 
@@ -135,12 +133,7 @@ def update(conn: Connection, payment: Payment) -> None:
 
 
 def log_transition(conn: Connection, old: State | None, payment: Payment, cause: Cause) -> None:
-    transition = {
-        "payment_id": payment.id,
-        "version": payment.version,
-        "from_state": old,
-        "to_state": payment.state,
-    }
+    transition = {"payment_id": payment.id, "version": payment.version, "from_state": old, "to_state": payment.state}
     conn.execute(_LOG, transition | vars(cause))
 
 

@@ -72,8 +72,7 @@ class RequestItem(_Item):
 
 
 Item = Annotated[
-    TransitionItem | RequestItem | AttemptItem | WebhookItem | JournalItem | CaseItem,
-    Field(discriminator="type"),
+    TransitionItem | RequestItem | AttemptItem | WebhookItem | JournalItem | CaseItem, Field(discriminator="type")
 ]
 _ITEM: TypeAdapter[Item] = TypeAdapter(Item)
 

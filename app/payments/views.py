@@ -30,9 +30,7 @@ class PaymentView(BaseModel, title="Payment"):
     id: str
     state: State
     status: Status = Field(description="What a customer may be shown.")
-    version: int = Field(
-        description="Grows with every change, so an older copy can be told from a newer one."
-    )
+    version: int = Field(description="Grows with every change, so an older copy can be told from a newer one.")
     amount: int
     currency: str
     amount_captured: int
@@ -68,9 +66,7 @@ class PaymentView(BaseModel, title="Payment"):
 class RefundView(BaseModel, title="Refund", from_attributes=True):
     id: str
     payment_id: str
-    status: Literal["pending", "succeeded", "failed"] = Field(
-        description="A succeeded refund can still fail."
-    )
+    status: Literal["pending", "succeeded", "failed"] = Field(description="A succeeded refund can still fail.")
     version: int
     origin: Literal["api", "provider"] = Field(description="`provider` if it was not made through Payonce.")
     amount: int

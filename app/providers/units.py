@@ -18,9 +18,7 @@ class Units:
 
     def to_provider(self, amount: int, currency: str) -> int:
         if currency in self.unsupported:
-            raise Invalid(
-                "unsupported_currency", f"currency {currency} is not supported with {self.provider}."
-            )
+            raise Invalid("unsupported_currency", f"currency {currency} is not supported with {self.provider}.")
         ours = money.exponent(currency)
         theirs = money.rescale(amount, from_exponent=ours, to_exponent=self.exponents.get(currency, ours))
         if theirs is None or theirs % self.steps.get(currency, 1):
@@ -31,9 +29,7 @@ class Units:
         places = money.exponent(currency)
         ours = money.rescale(amount, from_exponent=self.exponents.get(currency, places), to_exponent=places)
         if ours is None:
-            raise Invalid(
-                "unsupported_amount", f"{amount} at {self.provider} is no whole amount of {currency}."
-            )
+            raise Invalid("unsupported_amount", f"{amount} at {self.provider} is no whole amount of {currency}.")
         return ours
 
     def _inexact(self, amount: int, currency: str) -> Invalid:

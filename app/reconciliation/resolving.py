@@ -21,9 +21,7 @@ from app.providers.facts import PaymentFact, RefundFact, Reported, Tag, failure
 from app.reconciliation import parked
 from app.sensitive import has_card_number
 
-_BY_OPERATOR = failure(
-    "resolved_by_operator", "An operator confirmed with the provider that it did not happen."
-)
+_BY_OPERATOR = failure("resolved_by_operator", "An operator confirmed with the provider that it did not happen.")
 _IS_A_KNOWN_REFUND = text("""
     SELECT true FROM refunds r JOIN payments p ON p.id = r.payment_id
     WHERE r.merchant_id = :merchant_id AND p.provider_id = :provider_id AND r.provider_reference = :reference
@@ -59,9 +57,7 @@ class _Fix:
     def apply(self, fact: Fact) -> None:
         cause = Cause("operator", self.case.id, self.resolution.actor, self.resolution.reason)
         if guard.apply(self.conn, self.payment.id, fact, cause).verdict in ("early", "unexpected"):
-            raise Conflict(
-                "invalid_state", "That does not fit the payment as it stands, so nothing was changed."
-            )
+            raise Conflict("invalid_state", "That does not fit the payment as it stands, so nothing was changed.")
 
 
 def _dismiss(fix: _Fix) -> None:
@@ -96,9 +92,7 @@ def _give_up(fix: _Fix) -> None:
     operation = fix.operation
     # A refund's failure outranks its success, so a wrong word here would hide money that leaves later.
     if operation.refund_id and (named := refund_rows.get(fix.conn, operation.refund_id).provider_reference):
-        raise Conflict(
-            "invalid_state", f"The provider has this refund as {named}. Cancel it there, then use retry."
-        )
+        raise Conflict("invalid_state", f"The provider has this refund as {named}. Cancel it there, then use retry.")
     fix.apply(NoEffect(operation, _BY_OPERATOR))
 
 
@@ -111,18 +105,12 @@ def _mark_succeeded(fix: _Fix) -> None:
     reference = known.provider_reference or fix.resolution.reference
     if reference is None or fix.resolution.reference not in (None, reference):
         # Journals are unique on it, which is what keeps a later webhook from booking the money again.
-        detail = (
-            f"The provider's id is {reference}."
-            if reference
-            else "The provider's id is needed as the reference."
-        )
+        detail = f"The provider's id is {reference}." if reference else "The provider's id is needed as the reference."
         raise Invalid("invalid_reference", detail)
 
     if operation.kind is Kind.REFUND:
         scope = {"merchant_id": payment.merchant_id, "provider_id": payment.provider_id}
-        if not known.provider_reference and fix.conn.scalar(
-            _IS_A_KNOWN_REFUND, scope | {"reference": reference}
-        ):
+        if not known.provider_reference and fix.conn.scalar(_IS_A_KNOWN_REFUND, scope | {"reference": reference}):
             raise Invalid("invalid_reference", "That reference belongs to another refund.")
         fix.apply(
             RefundFact(
@@ -215,9 +203,7 @@ def resolve(conn: Connection, case_id: str, resolution: Resolution) -> Case:
         raise Invalid("invalid_reference", "The reference is the provider's id, which has no spaces.")
     if case.payment_id:
         store.lock(conn, case.payment_id)
-    closed = cases.close_case(
-        conn, case.id, action=resolution.action, reason=resolution.reason, actor=resolution.actor
-    )
+    closed = cases.close_case(conn, case.id, action=resolution.action, reason=resolution.reason, actor=resolution.actor)
     if closed is None:
         raise Conflict("invalid_state", f"{case.id} is closed already.")
     if resolution.action not in (allowed := actions_for(case)):

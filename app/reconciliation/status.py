@@ -33,9 +33,7 @@ def status(conn: Connection) -> Status:
         oldest_unfinished_seconds=round(backlog.oldest_unfinished_seconds, 1),
         oldest_due_seconds=round(backlog.oldest_due_seconds, 1),
         parked=backlog.parked,
-        unknown_payments=conn.execute(
-            text("SELECT count(*) FROM payments WHERE state = 'unknown'")
-        ).scalar_one(),
+        unknown_payments=conn.execute(text("SELECT count(*) FROM payments WHERE state = 'unknown'")).scalar_one(),
         open_cases=conn.execute(text("SELECT count(*) FROM cases WHERE status = 'open'")).scalar_one(),
         paused_providers=[account.id for account in accounts if account.paused_reason is not None],
         last_sweep=latest.get("sweep"),

@@ -90,9 +90,7 @@ _STALLED = text("""
     GROUP BY 1, 2
 """)
 
-_OVERDRAFTS = text(
-    "SELECT subject, merchant_id, evidence FROM cases WHERE status = 'open' AND kind = 'overdrawn'"
-)
+_OVERDRAFTS = text("SELECT subject, merchant_id, evidence FROM cases WHERE status = 'open' AND kind = 'overdrawn'")
 
 
 def sweep(engine: Engine, settings: Settings) -> Swept:
@@ -142,12 +140,8 @@ def _escalate(candidate: AnyRow, conn: Connection) -> bool:
         return False
     if operation.status is not operations.Status.WAITING:
         return outcomes.escalate(conn, payment, operation)
-    summary = (
-        f"The provider has had the {operation.kind} of {payment.id} pending since {operation.created_at:%F}."
-    )
-    problem = Problem(
-        CaseKind.OVERDUE, operation.id, summary, {"provider_reference": payment.provider_reference}
-    )
+    summary = f"The provider has had the {operation.kind} of {payment.id} pending since {operation.created_at:%F}."
+    problem = Problem(CaseKind.OVERDUE, operation.id, summary, {"provider_reference": payment.provider_reference})
     return cases.open_case(conn, problem, merchant_id=payment.merchant_id, payment_id=payment.id) is not None
 
 
@@ -164,9 +158,7 @@ def _review_stalls(limits: Json, conn: Connection) -> int:
 
 
 def _review_overdraft(case: AnyRow, conn: Connection) -> bool:
-    made_good = (
-        ledger.balance(conn, case.merchant_id, case.evidence["account"], case.evidence["currency"]) >= 0
-    )
+    made_good = ledger.balance(conn, case.merchant_id, case.evidence["account"], case.evidence["currency"]) >= 0
     if made_good:
         cases.settle(conn, [case.subject], "The account is no longer below zero.")
     return made_good

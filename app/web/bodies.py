@@ -35,17 +35,13 @@ class StrictRequest(flask.Request):
     @cached_property
     def _document(self) -> dict[str, Any]:
         try:
-            document = json.loads(
-                self.read_at_most(MAX_BODY_BYTES) or b"{}", object_pairs_hook=_without_repeats
-            )
+            document = json.loads(self.read_at_most(MAX_BODY_BYTES) or b"{}", object_pairs_hook=_without_repeats)
         except RecursionError:
             raise _too_deep() from None
         except json.JSONDecodeError as error:
             raise Invalid("invalid_json", f"The body is not JSON: {error}.") from None
         except ValueError:
-            raise Invalid(
-                "invalid_json", "The body is not JSON in UTF-8, or has a number too long to read."
-            ) from None
+            raise Invalid("invalid_json", "The body is not JSON in UTF-8, or has a number too long to read.") from None
         if not isinstance(document, dict):
             raise Invalid("invalid_json", "The body must be a JSON object.")
         _check(document, "the body", depth=1)
@@ -85,9 +81,7 @@ def _check(value: object, where: str, depth: int) -> None:
         if "\0" in value:
             raise Invalid("invalid_text", f"{where} holds a NUL character.")
         if _SURROGATE.search(value):
-            raise Invalid(
-                "invalid_text", f"{where} holds half of a surrogate pair, which is not valid Unicode."
-            )
+            raise Invalid("invalid_text", f"{where} holds half of a surrogate pair, which is not valid Unicode.")
     elif isinstance(value, dict | list):
         if depth > MAX_DEPTH:
             raise _too_deep()

@@ -53,9 +53,7 @@ def invalid_fields(invalid: ValidationError) -> Response:
     found = invalid.errors(include_input=False, include_url=False)[:_MAX_FIELD_ERRORS]
     errors = [_field_error(error) for error in found]
     code = next((error["type"] for error in found if error["type"] in _OWN_CODES), "invalid_request")
-    detail = "; ".join(
-        f"{error.field}: {error.message}" if error.field else error.message for error in errors
-    )
+    detail = "; ".join(f"{error.field}: {error.message}" if error.field else error.message for error in errors)
     return problem(422, code, f"{detail}.", errors)
 
 
@@ -68,9 +66,7 @@ def install(app: Flask) -> None:
 
 
 def _field_error(error: ErrorDetails) -> FieldError:
-    message = (
-        "unknown field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
-    )
+    message = "unknown field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
     return FieldError(field=redact(".".join(str(part)[:100] for part in error["loc"])), message=message)
 
 

@@ -16,7 +16,5 @@ blueprint = Blueprint("provider_webhooks", __name__)
 @blueprint.post("/webhooks/<provider_id>")
 def receive(provider_id: str) -> Response:
     body, headers = current_request().read_at_most(MAX_WEBHOOK_BYTES), dict(request.headers)
-    db.transact(
-        services().engine, lambda conn: inbox.receive(conn, services().keyring, provider_id, body, headers)
-    )
+    db.transact(services().engine, lambda conn: inbox.receive(conn, services().keyring, provider_id, body, headers))
     return Response("[accepted]", mimetype="text/plain")

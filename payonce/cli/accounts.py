@@ -103,12 +103,8 @@ def _account_options(command: Callable[..., None]) -> Callable[..., None]:
     """The options of both `add` and `update`, each named after a field of `Changes`."""
     for option in (
         json_option,
-        click.option(
-            "--default", "make_default", is_flag=True, help="Use it for payments that name no provider."
-        ),
-        click.option(
-            "--rate-limit", type=click.IntRange(1, 1_000_000), help="Calls a second, over all workers."
-        ),
+        click.option("--default", "make_default", is_flag=True, help="Use it for payments that name no provider."),
+        click.option("--rate-limit", type=click.IntRange(1, 1_000_000), help="Calls a second, over all workers."),
         click.option("--base-url", help="Another address for the provider's API."),
     ):
         command = option(command)
@@ -132,9 +128,7 @@ def add_provider(name: str, merchant: str, kind: str, as_json: bool, **options: 
     provider_accounts.check_secret_key(engine, settings)
     changes = provider_accounts.Changes(**_secrets(prompt=_API_KEY not in os.environ), **options)
     with engine.begin() as conn:
-        account = provider_accounts.add(
-            conn, Vault(settings.require_secret_key()), merchant, name, kind, changes
-        )
+        account = provider_accounts.add(conn, Vault(settings.require_secret_key()), merchant, name, kind, changes)
     print_record(_describe(account), as_json)
 
 
@@ -184,18 +178,12 @@ def check_providers(provider_id: str | None, as_json: bool) -> None:
     engine, settings = open_database()
     keyring = provider_accounts.Keyring(settings)
     with engine.connect() as conn:
-        accounts = (
-            [provider_accounts.get(conn, provider_id)]
-            if provider_id
-            else provider_accounts.list_accounts(conn)
-        )
+        accounts = [provider_accounts.get(conn, provider_id)] if provider_id else provider_accounts.list_accounts(conn)
     rows = []
     for account in accounts:
         problem = keyring.adapter(account).check_credentials()
         has_secret = bool(keyring.webhook_secrets(account))
-        rows.append(
-            {"id": account.id, "ok": problem is None, "webhook_secret": has_secret, "problem": problem}
-        )
+        rows.append({"id": account.id, "ok": problem is None, "webhook_secret": has_secret, "problem": problem})
     ok = all(row["ok"] for row in rows)
     if as_json:
         print_json({"ok": ok, "providers": rows})

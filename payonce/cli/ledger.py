@@ -39,14 +39,11 @@ def trial_balance(merchant: str, at: datetime | None, as_json: bool) -> None:
     ok = not any(totals.values())
 
     if as_json:
-        print_json(
-            {"ok": ok, "at": at, "accounts": [AccountView.of(each) for each in accounts], "totals": totals}
-        )
+        print_json({"ok": ok, "at": at, "accounts": [AccountView.of(each) for each in accounts], "totals": totals})
     else:
         places = {account.currency: account.exponent for account in accounts}
         lines = [
-            (a.currency, a.account, max(a.debits_less_credits, 0), max(-a.debits_less_credits, 0))
-            for a in accounts
+            (a.currency, a.account, max(a.debits_less_credits, 0), max(-a.debits_less_credits, 0)) for a in accounts
         ]
         lines += [(currency, "Total", debits[currency], credits[currency]) for currency in totals]
         rows = [
@@ -58,9 +55,7 @@ def trial_balance(merchant: str, at: datetime | None, as_json: bool) -> None:
             }
             for currency, account, debit, credit in sorted(lines, key=lambda line: line[0])
         ]
-        print_rows(
-            rows, ["currency", "account", "debit", "credit"], as_json=False, numbers={"debit", "credit"}
-        )
+        print_rows(rows, ["currency", "account", "debit", "credit"], as_json=False, numbers={"debit", "credit"})
         click.echo("Debits equal credits." if ok else "Debits and credits differ. Run: payonce audit")
     sys.exit(0 if ok else 1)
 
@@ -69,9 +64,7 @@ def trial_balance(merchant: str, at: datetime | None, as_json: bool) -> None:
 @click.option("--merchant", required=True, metavar="ID")
 @click.option("--from", "first", type=START_OF_DAY, help="The first day or time to include.")
 @click.option("--to", "last", type=END_OF_DAY, help="The last day or time to include.")
-@click.option(
-    "--format", "form", type=click.Choice(["csv", "beancount"], case_sensitive=False), default="csv"
-)
+@click.option("--format", "form", type=click.Choice(["csv", "beancount"], case_sensitive=False), default="csv")
 def export(merchant: str, first: datetime | None, last: datetime | None, form: str) -> None:
     """Write the journals to standard output, in UTF-8, by effective time."""
     from app import db

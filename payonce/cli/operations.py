@@ -23,9 +23,7 @@ def status(as_json: bool) -> None:
     for name, run in report.items():
         if isinstance(run, Run) and not as_json:
             found = (
-                f"{what.replace('_', ' ')}: {plain(value)}"
-                for what, value in run.result.items()
-                if what != "as_of"
+                f"{what.replace('_', ' ')}: {plain(value)}" for what, value in run.result.items() if what != "as_of"
             )
             report[name] = f"{plain(run.finished_at)} ({', '.join(found)})"
     print_record(report, as_json)
@@ -107,9 +105,7 @@ def show_case(case_id: str, as_json: bool) -> None:
         click.echo("\nTimeline")
     for item in items:
         details = item.model_dump(exclude={"at", "type"}, exclude_none=True, by_alias=True)
-        click.echo(
-            f"  {plain(item.at)}  {item.type:10}  {' '.join(f'{k}={plain(v)}' for k, v in details.items())}"
-        )
+        click.echo(f"  {plain(item.at)}  {item.type:10}  {' '.join(f'{k}={plain(v)}' for k, v in details.items())}")
     if actions := actions_for(case):
         click.echo(f"\nResolve with: payonce cases resolve {case.id} --action ACTION --reason TEXT")
     for action, effect in actions.items():
@@ -125,13 +121,7 @@ def show_case(case_id: str, as_json: bool) -> None:
 @click.option("--actor", help="Who decided. Default: your login name.")
 @json_option
 def resolve_case(
-    case_id: str,
-    action: str,
-    reason: str,
-    reference: str | None,
-    account: str | None,
-    actor: str | None,
-    as_json: bool,
+    case_id: str, action: str, reason: str, reference: str | None, account: str | None, actor: str | None, as_json: bool
 ) -> None:
     """Fix a case and close it."""
     from app.db import transact

@@ -40,9 +40,7 @@ def print_rows(
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     pads = [str.rjust if name in numbers else str.ljust for name in columns]
     for line in lines if len(lines) > 1 else [["None."]]:
-        click.echo(
-            "  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=False)).rstrip()
-        )
+        click.echo("  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=False)).rstrip())
 
 
 def with_progress(items: Iterator[T], total: int, doing: str) -> Iterator[T]:
@@ -51,9 +49,7 @@ def with_progress(items: Iterator[T], total: int, doing: str) -> Iterator[T]:
     from rich.progress import Progress
 
     hidden = sys.stdout.isatty() or not sys.stderr.isatty()
-    with Progress(
-        console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden
-    ) as progress:
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden) as progress:
         yield from progress.track(items, total=total, description=doing)
 
 

@@ -20,9 +20,7 @@ class Moment(click.ParamType[datetime]):
             else:
                 moment = datetime.fromisoformat(value)
         except ValueError:
-            self.fail(
-                f"{value!r} is not a date like 2026-01-31 or a time like 2026-01-31T23:59:59Z.", param, ctx
-            )
+            self.fail(f"{value!r} is not a date like 2026-01-31 or a time like 2026-01-31T23:59:59Z.", param, ctx)
         if not 1970 <= moment.year < 9999:
             self.fail("the year must be between 1970 and 9998.", param, ctx)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

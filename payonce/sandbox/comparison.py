@@ -43,9 +43,7 @@ class Comparison:
         if unordered := self.provider_total - sum(sum(row.charged) for row in self.rows):
             problems.append(f"The provider moved {unordered} that no order accounts for")
         if self.provider_total != self.ledger_total:
-            problems.append(
-                f"The ledger's total is {self.ledger_total} and the provider's {self.provider_total}"
-            )
+            problems.append(f"The ledger's total is {self.ledger_total} and the provider's {self.provider_total}")
         if not self.audit["ok"]:
             problems.append(f"The audit found {self.audit['violations']}")
         return problems

@@ -148,9 +148,7 @@ def show(comparison: Comparison, console: Console) -> None:
     for problem in comparison.problems:
         console.print(f"{problem}.", style="red", markup=False)
     if not comparison.problems:
-        console.print(
-            "Nobody was charged twice, no charge was lost, and the audit passed.", style="bold green"
-        )
+        console.print("Nobody was charged twice, no charge was lost, and the audit passed.", style="bold green")
 
 
 def _sums(amounts: Sequence[int]) -> str:

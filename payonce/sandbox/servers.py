@@ -63,9 +63,7 @@ class Servers:
 
     @property
     def database_url(self) -> str:
-        return (
-            f"postgresql://{SUPERUSER}:{self._access.password}@{HOST}:{self._access.postgres_port}/{DATABASE}"
-        )
+        return f"postgresql://{SUPERUSER}:{self._access.password}@{HOST}:{self._access.postgres_port}/{DATABASE}"
 
     @property
     def redis_url(self) -> str:

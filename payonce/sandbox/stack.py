@@ -143,9 +143,7 @@ class Stack:
         self.supervisor.wait_until(lambda: answers(f"{self.url}/readyz"), "the web process to start")
 
     def _write_env_file(self) -> None:
-        variables = {
-            name: self.settings[name] for name in ("DATABASE_URL", "REDIS_URL", "PAYONCE_SECRET_KEY")
-        }
+        variables = {name: self.settings[name] for name in ("DATABASE_URL", "REDIS_URL", "PAYONCE_SECRET_KEY")}
         variables |= {"PAYONCE_URL": self.url, "PAYONCE_API_KEY": self.merchant.api_key}
         lines = (f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
         write_private(self.env_file, "".join(lines))

@@ -34,9 +34,7 @@ class ProcessFailed(Exception):
 class ProcessDied(ProcessFailed):
     def __init__(self, name: str, status: int, log_path: Path) -> None:
         self.name = name
-        self.summary = (
-            f"{name} was killed by signal {-status}" if status < 0 else f"{name} exited with status {status}"
-        )
+        self.summary = f"{name} was killed by signal {-status}" if status < 0 else f"{name} exited with status {status}"
         tail = log_path.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
         super().__init__("\n".join([f"{self.summary}. The end of {log_path}:", *tail]))
 

@@ -36,9 +36,7 @@ Take a payment:
 def serve(data_dir: Path, port: int) -> NoReturn:
     """Run until interrupted."""
     settings = {
-        name: value
-        for name, value in os.environ.items()
-        if value and is_setting(name) and name not in NOT_PASSED_ON
+        name: value for name, value in os.environ.items() if value and is_setting(name) and name not in NOT_PASSED_ON
     }
     with Stack(data_dir, port=port, settings=settings) as stack:
         for name in ("DATABASE_URL", "REDIS_URL"):

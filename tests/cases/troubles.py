@@ -37,11 +37,7 @@ def intent_of(shop, payment_id):
 
 
 def open_case(shop, kind):
-    (case,) = [
-        case
-        for case in shop.get("/v1/cases").json["data"]
-        if (case["kind"], case["status"]) == (kind, "open")
-    ]
+    (case,) = [case for case in shop.get("/v1/cases").json["data"] if (case["kind"], case["status"]) == (kind, "open")]
     return case
 
 

@@ -97,10 +97,7 @@ def test_the_old_webhook_secret_works_until_it_is_forgotten(world, shop):
 
 
 def test_a_paused_provider_queues_payments_until_it_is_resumed(world, shop):
-    assert (
-        world.cli("providers", "pause", shop.account.id, "--reason", "restore\x1b[2J").stdout.count("\x1b")
-        == 0
-    )
+    assert world.cli("providers", "pause", shop.account.id, "--reason", "restore\x1b[2J").stdout.count("\x1b") == 0
     payment = shop.pay()
     assert (payment["state"], shop.calls()) == ("created", [])
     assert world.cli("status", "--json").json["paused_providers"] == [shop.account.id]
@@ -120,10 +117,7 @@ def test_a_paused_provider_queues_payments_until_it_is_resumed(world, shop):
         ("keys revoke key_1", {}, "no such API key"),
         ("keys revoke caf\udce9", {}, "UTF-8"),
         ("providers list --merchant mer_1", {}, "no such merchant"),
-        *(
-            (f"providers {verb} prov_1", {}, "no such provider")
-            for verb in ("check", "update", "pause", "resume")
-        ),
+        *((f"providers {verb} prov_1", {}, "no such provider") for verb in ("check", "update", "pause", "resume")),
         (ADD, {API_KEY: None}, API_KEY),
         (ADD, {API_KEY: "sk_test two"}, "spaces"),
         (ADD.replace("other", "stripe"), {}, "already has"),

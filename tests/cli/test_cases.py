@@ -267,5 +267,3 @@ def test_a_charge_marked_as_paid_that_the_provider_then_cancels_is_a_case(shop):
     troubles.hear(shop, shop.provider.intent(intent_of(shop, payment_id)) | {"status": "canceled"})
 
     assert shop.world.open_cases() == ["unexpected_answer"]
-
-

@@ -34,9 +34,7 @@ def test_audit_exits_with_1_when_an_invariant_is_broken(world, shop):
     as_json, as_text = world.cli("audit", "--json"), world.cli("audit")
 
     assert (as_json.exit_code, as_json.json["ok"], as_text.exit_code) == (1, False, 1)
-    assert {"journal_balances", "triggers_are_on"} <= {
-        each["invariant"] for each in as_json.json["violations"]
-    }
+    assert {"journal_balances", "triggers_are_on"} <= {each["invariant"] for each in as_json.json["violations"]}
     assert "journal_balances" in as_text.stdout
 
 

@@ -58,27 +58,20 @@ def test_opposing_transfers_do_not_deadlock(shop, monkeypatch):
 def test_a_reversal_mirrors_its_original_once(shop):
     original = fund(shop, "revenue", 700)
 
-    replies = in_parallel(
-        8, lambda _: shop.post(f"/v1/journals/{original['id']}/reverse", {"reason": "Typo"})
-    )
+    replies = in_parallel(8, lambda _: shop.post(f"/v1/journals/{original['id']}/reverse", {"reason": "Typo"}))
 
     assert Counter(reply.json.get("code") for reply in replies) == {None: 1, "already_reversed": 7}
     (reversal,) = [reply.json for reply in replies if reply.status_code == 201]
     assert (reversal["reverses"], reversal["entries"][0]) == (original["id"], entry("bank", "credit", 700))
     assert shop.balance("revenue") == 0
-    assert (
-        shop.post(f"/v1/journals/{reversal['id']}/reverse", {"reason": "No"}).json["code"] == "not_reversible"
-    )
+    assert shop.post(f"/v1/journals/{reversal['id']}/reverse", {"reason": "No"}).json["code"] == "not_reversible"
 
 
 def test_a_reversal_cannot_take_back_money_that_was_spent(shop):
     original = fund(shop, "user:1", 700)
     transfer(shop, "user:1", "seller:1", 1)
 
-    assert (
-        shop.post(f"/v1/journals/{original['id']}/reverse", {"reason": "x"}).json["code"]
-        == "insufficient_funds"
-    )
+    assert shop.post(f"/v1/journals/{original['id']}/reverse", {"reason": "x"}).json["code"] == "insufficient_funds"
 
 
 def test_a_payments_journal_cannot_be_reversed(shop):
@@ -96,9 +89,7 @@ def test_another_merchants_books_are_out_of_reach(world, shop):
     assert transfer(other, "user:1", "seller:1", 1).json["code"] == "insufficient_funds"
     assert other.get(f"/v1/journals/{theirs['id']}").status_code == 404
     assert other.post(f"/v1/journals/{theirs['id']}/reverse", {"reason": "x"}).status_code == 404
-    assert (
-        other.get("/v1/accounts/user:1/entries", cursor=f"{theirs['id']}.1").json["code"] == "invalid_cursor"
-    )
+    assert other.get("/v1/accounts/user:1/entries", cursor=f"{theirs['id']}.1").json["code"] == "invalid_cursor"
     assert (other.get("/v1/accounts").json["data"], other.balance("user:1"), world.count("journals")) == (
         [],
         0,

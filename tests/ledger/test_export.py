@@ -47,9 +47,7 @@ def rows(shop, *options):
 
 def bean_check(text, tmp_path):
     (path := tmp_path / "books.beancount").write_text(text, encoding="utf-8")
-    return subprocess.run(
-        [Path(sys.executable).with_name("bean-check"), "--no-cache", path], capture_output=True
-    )
+    return subprocess.run([Path(sys.executable).with_name("bean-check"), "--no-cache", path], capture_output=True)
 
 
 def test_the_trial_balance_is_zero_now_and_at_a_date(world, books):
@@ -95,18 +93,14 @@ def test_the_manuals_script_recomputes_the_chain_from_the_csv_alone(world, books
 
     def recompute(text):
         (tmp_path / "books.csv").write_bytes(text.encode())
-        return subprocess.run(
-            [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
-        ).stdout
+        return subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout
 
     exported, head = export(books), world.cli("ledger", "head").stdout
     assert recompute(exported) == head
     assert recompute(exported.replace(",1499,", ",1500,")) != head
 
 
-@pytest.mark.parametrize(
-    "period", [[], ["--from", "2026-02-01"], ["--to", "2026-01-31"], ["--to", "2020-01-01"]]
-)
+@pytest.mark.parametrize("period", [[], ["--from", "2026-02-01"], ["--to", "2026-01-31"], ["--to", "2020-01-01"]])
 def test_beancount_accepts_the_export_and_its_assertions_are_our_balances(books, tmp_path, period):
     exported = export(books, "--format", "beancount", *period)
 

@@ -30,9 +30,7 @@ def account(conn, merchant_id, code, currency):
         "INSERT INTO accounts (merchant_id, code, currency, exponent) VALUES (%s, %s, %s, 2) ON CONFLICT DO NOTHING",
         key,
     )
-    return conn.execute(
-        "SELECT id FROM accounts WHERE (merchant_id, code, currency) = (%s, %s, %s)", key
-    ).fetchone()[0]
+    return conn.execute("SELECT id FROM accounts WHERE (merchant_id, code, currency) = (%s, %s, %s)", key).fetchone()[0]
 
 
 def add_entries(conn, merchant_id, journal_id, entries, first_line=1, entry_currency=None):

@@ -22,9 +22,7 @@ ACCOUNTS = ("bank", "asset:a", "expense")
 
 def post(conn, merchant_id, amount, debited="bank", credited="revenue", at=None):
     entries = (debit(debited, amount, "USD"), credit(credited, amount, "USD"))
-    ledger.post(
-        conn, merchant_id, Journal(kind="general", entries=entries, reason="x", effective_at=at), actor="test"
-    )
+    ledger.post(conn, merchant_id, Journal(kind="general", entries=entries, reason="x", effective_at=at), actor="test")
 
 
 def found(report):
@@ -41,9 +39,7 @@ postings = st.tuples(st.integers(1, 10**12), st.permutations(ACCOUNTS), times)
 
 
 @settings(max_examples=30)
-@given(
-    steps=st.lists(st.one_of(postings, postings, st.sampled_from(["seal", "rebuild"])), max_size=12), at=times
-)
+@given(steps=st.lists(st.one_of(postings, postings, st.sampled_from(["seal", "rebuild"])), max_size=12), at=times)
 def test_a_balance_is_the_plain_sum_of_entries(world, steps, at):
     with world.engine.begin() as conn:
         merchant_id, entries = create_merchant(conn, "Shop"), []
@@ -58,9 +54,7 @@ def test_a_balance_is_the_plain_sum_of_entries(world, steps, at):
                 entries += [(debited, amount, when), (credited, -amount, when)]
 
         for account, moment in itertools.product(ACCOUNTS, [None, at]):
-            counted = (
-                amount for code, amount, when in entries if code == account and when <= (moment or when)
-            )
+            counted = (amount for code, amount, when in entries if code == account and when <= (moment or when))
             assert ledger.balance(conn, merchant_id, account, "USD", moment) == sum(counted)
 
 
@@ -106,14 +100,10 @@ def test_balances_and_the_chain_survive_a_restore_into_a_fresh_cluster(world, sh
     head = chain.Head.parse(world.cli("ledger", "head").stdout)
     fund(shop, "revenue", 20)
     source = world.settings.migration_database_url
-    dump = subprocess.check_output(
-        [shared_servers.program("pg_dump"), "--no-owner", "--no-privileges", source]
-    )
+    dump = subprocess.check_output([shared_servers.program("pg_dump"), "--no-owner", "--no-privileges", source])
 
     with Servers(tmp_path, durable=False, skip={"redis"}) as fresh:
-        subprocess.run(
-            [fresh.program("psql"), "-qv", "ON_ERROR_STOP=1", fresh.database_url], input=dump, check=True
-        )
+        subprocess.run([fresh.program("psql"), "-qv", "ON_ERROR_STOP=1", fresh.database_url], input=dump, check=True)
         engine = db.connect(make_settings(database_url=fresh.database_url))
         db.transact(engine, lambda conn: post(conn, shop.id, 3))
         before = db.transact(engine, lambda conn: ledger.balance(conn, shop.id, "bank", "USD"))
@@ -181,9 +171,7 @@ def test_a_rewritten_chain_only_fails_against_the_saved_head(world, shop, tmp_pa
     sealing.seal(world.engine)
 
     against_head = world.cli("audit", "--head", str(saved), "--json")
-    assert [violation["invariant"] for violation in against_head.json["violations"]] == [
-        "chain_has_the_saved_head"
-    ]
+    assert [violation["invariant"] for violation in against_head.json["violations"]] == ["chain_has_the_saved_head"]
     assert world.audit().ok
     assert world.open_cases() == ["broken_invariant"]
     assert world.cli("audit", "--head", "no-such-file").exit_code == 2

@@ -119,9 +119,7 @@ def test_a_cancel_that_comes_after_the_shopper_paid_fails(shop):
     ("capture", "succeed", "status"),
     [("automatic", True, "captured"), ("manual", True, "authorised"), ("automatic", False, "failed")],
 )
-def test_waiting_after_a_refresh_ends_with_the_result_of_the_challenge(
-    shop, monkeypatch, capture, succeed, status
-):
+def test_waiting_after_a_refresh_ends_with_the_result_of_the_challenge(shop, monkeypatch, capture, succeed, status):
     world = shop.world
     payment = shop.pay(capture=capture, **CHALLENGED)
     assert (payment["next_action"]["type"], payment["last_operation"]["status"]) == ("sdk", "requires_action")
@@ -129,9 +127,7 @@ def test_waiting_after_a_refresh_ends_with_the_result_of_the_challenge(
     shop.ok(f"/v1/payments/{payment['id']}/refresh")
 
     # The workers make one pass in each pause, so the waiter sees every state on the way.
-    clock = SimpleNamespace(
-        monotonic=time.monotonic, sleep=lambda _: list(map(world.runner.run, world.relay()))
-    )
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: list(map(world.runner.run, world.relay())))
     monkeypatch.setattr("app.web.api.payments.time", clock)
     after = shop.get(f"/v1/payments/{payment['id']}", wait=10).json
 
@@ -200,9 +196,7 @@ def test_a_unique_reference_is_freed_by_failure_and_kept_by_payment(shop, unique
     paid = shop.pay(**unique)
     assert (paid["status"], paid["unique_reference"]) == ("captured", unique["unique_reference"])
 
-    again = shop.post(
-        "/v1/payments", {"amount": 500, "currency": "USD", "payment_method": "pm_card_visa", **unique}
-    )
+    again = shop.post("/v1/payments", {"amount": 500, "currency": "USD", "payment_method": "pm_card_visa", **unique})
 
     assert (again.status_code, again.json["code"]) == (409, "duplicate_reference")
     assert shop.world.add_shop("Other").pay(**unique)["status"] == "captured"

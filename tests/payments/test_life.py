@@ -60,9 +60,7 @@ def test_a_partial_capture_books_only_what_was_taken(shop):
 
 
 def test_a_challenge_is_completed_by_refresh(shop):
-    payment = shop.pay(
-        payment_method="pm_card_authenticationRequired", return_url="https://shop.example/back"
-    )
+    payment = shop.pay(payment_method="pm_card_authenticationRequired", return_url="https://shop.example/back")
     assert (payment["status"], payment["next_action"]["type"]) == ("requires_action", "redirect")
 
     shop.provider.authenticate(payment["provider_reference"])

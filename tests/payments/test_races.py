@@ -95,9 +95,7 @@ def test_a_frozen_confirm_cannot_charge_a_payment_that_has_failed_meanwhile(shop
     assert (shop.payment(payment_id)["status"], shop.moved()) == ("failed", [])
 
 
-@pytest.mark.parametrize(
-    ("action", "moved"), [("confirm", [1999]), ("capture", [1999]), ("refund", [1999, -500])]
-)
+@pytest.mark.parametrize(("action", "moved"), [("confirm", [1999]), ("capture", [1999]), ("refund", [1999, -500])])
 def test_a_webhook_that_beats_the_reply_is_applied_once(shop, action, moved):
     payment_id = shop.queue(action)
     shop.world.once("after_call", action, shop.hear_webhooks)
@@ -201,9 +199,7 @@ def test_a_dashboard_refund_that_takes_the_rest_stops_our_reserved_one(shop):
 
 def test_a_success_that_beats_the_expiry_is_a_paid_payment(shop):
     payment = shop.pay(payment_method="pm_card_authenticationRequired")
-    shop.world.once(
-        "before_call", "cancel", lambda: shop.provider.authenticate(payment["provider_reference"])
-    )
+    shop.world.once("before_call", "cancel", lambda: shop.provider.authenticate(payment["provider_reference"]))
     shop.world.age(shop.world.settings.challenge_seconds)
 
     shop.world.ask_again()

@@ -29,9 +29,7 @@ def test_a_refund_settled_by_webhook_alone_is_the_same_row_as_by_reply(shop):
     [("finish_refund", "succeeded", 1499), ("fail_refund", "failed", 1999)],
 )
 @pytest.mark.parametrize("origin", ["api", "provider"])
-def test_a_pending_refund_is_reserved_until_the_sweep_learns_its_end(
-    shop, origin, ending, status, refundable
-):
+def test_a_pending_refund_is_reserved_until_the_sweep_learns_its_end(shop, origin, ending, status, refundable):
     payment = shop.pay()
     shop.provider.hold_refunds()
     if origin == "api":

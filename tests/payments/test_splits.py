@@ -40,10 +40,7 @@ def test_an_allocation_adds_up_and_is_within_one_unit_of_exact(amount, weights):
     parts = money.allocate(amount, weights)
 
     assert sum(parts.values()) == amount
-    assert all(
-        abs(parts.get(name, 0) - Fraction(amount * w, sum(weights.values()))) < 1
-        for name, w in weights.items()
-    )
+    assert all(abs(parts.get(name, 0) - Fraction(amount * w, sum(weights.values()))) < 1 for name, w in weights.items())
 
 
 @settings(max_examples=300)
@@ -71,9 +68,7 @@ def test_many_tiny_refunds_stay_in_proportion():
 def test_refunds_by_any_route_return_every_recipient_to_zero(world, case, data):
     captured, refunds = case
     shop = world.add_shop()
-    payment = shop.pay(
-        amount=sum(captured.values()), splits=[{"account": a, "amount": n} for a, n in captured.items()]
-    )
+    payment = shop.pay(amount=sum(captured.values()), splits=[{"account": a, "amount": n} for a, n in captured.items()])
 
     for amount in refunds:
         route = data.draw(st.sampled_from(["api", "reserved", "dashboard", "refused first"]))

@@ -59,9 +59,7 @@ def test_postgresql_refuses_every_exit_from_a_final_state(shop):
         shop.world.apply(payment_id, Move(final))
         for state in set(State) - {final}:
             with pytest.raises(IntegrityError, match="which is final"):
-                shop.world.sql(
-                    "UPDATE payments SET state = :state WHERE id = :id", state=state.value, id=payment_id
-                )
+                shop.world.sql("UPDATE payments SET state = :state WHERE id = :id", state=state.value, id=payment_id)
 
 
 @pytest.mark.parametrize(

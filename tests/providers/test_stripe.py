@@ -147,9 +147,7 @@ def test_the_official_refund_and_dispute_are_read_from_an_event(official, name, 
 
 
 def test_a_dispute_moves_money_by_its_balance_transactions(official):
-    moved = [
-        official["balance_transaction"] | {"id": f"txn_{amount}", "amount": amount} for amount in (-900, 900)
-    ]
+    moved = [official["balance_transaction"] | {"id": f"txn_{amount}", "amount": amount} for amount in (-900, 900)]
 
     fact = read_fact(official["dispute"] | {"status": "won", "balance_transactions": moved})
 
@@ -160,9 +158,7 @@ def test_a_dispute_moves_money_by_its_balance_transactions(official):
 
 
 @pytest.mark.parametrize("name", ["payment_intent", "refund", "dispute"])
-@pytest.mark.parametrize(
-    "changes", [{"status": "new"}, {"currency": "zzz"}, {"currency": "isk", "amount": 150}]
-)
+@pytest.mark.parametrize("changes", [{"status": "new"}, {"currency": "zzz"}, {"currency": "isk", "amount": 150}])
 def test_an_unknown_status_currency_or_unit_is_a_puzzle(official, name, changes):
     assert isinstance(read_fact(official[name] | changes), Puzzle)
 

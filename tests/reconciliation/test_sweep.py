@@ -4,16 +4,7 @@ import pytest
 
 from app.payments import store
 from tests.cases import troubles
-from tests.cases.troubles import (
-    CHALLENGED,
-    DAY,
-    HOUR,
-    MINUTE,
-    intent_of,
-    lose_the_outbox,
-    run_once,
-    sweep_after,
-)
+from tests.cases.troubles import CHALLENGED, DAY, HOUR, MINUTE, intent_of, lose_the_outbox, run_once, sweep_after
 from tests.world import in_parallel
 
 
@@ -157,9 +148,7 @@ def test_a_hold_that_the_provider_let_go_first_expires(shop):
     assert (shop.payment(payment["id"])["status"], shop.world.open_cases()) == ("expired", [])
 
 
-@pytest.mark.parametrize(
-    ("fault", "kind"), [("lost_request", "unknown_outcome"), ("429", "provider_stalled")]
-)
+@pytest.mark.parametrize(("fault", "kind"), [("lost_request", "unknown_outcome"), ("429", "provider_stalled")])
 def test_without_proof_expiry_is_a_case(shop, fault, kind):
     payment = shop.pay(capture="manual")
     shop.provider.inject("*", fault, times=None)

@@ -270,9 +270,7 @@ def test_stopping_drops_open_connections_and_starting_again_keeps_the_state():
 @contextmanager
 def simulator_process(state_file):
     command = [sys.executable, "-m", "payonce.sandbox.simulator", "--state-file", state_file]
-    with subprocess.Popen(
-        command, cwd=Path(__file__).parents[2], stderr=subprocess.PIPE, text=True
-    ) as process:
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], stderr=subprocess.PIPE, text=True) as process:
         try:
             yield process, process.stderr.readline().split()[-1]
         finally:

@@ -180,9 +180,7 @@ def test_hold_lapses_on_command(api, control):
         control.lapse_hold(intent.id)
 
 
-@pytest.mark.parametrize(
-    ("outcome", "status"), [("approve", "succeeded"), ("fail", "requires_payment_method")]
-)
+@pytest.mark.parametrize(("outcome", "status"), [("approve", "succeeded"), ("fail", "requires_payment_method")])
 def test_challenge_page_sends_the_shopper_back(api, control, outcome, status):
     intent = pay(api, "pm_card_authenticationRequired", return_url="https://shop.test/done?order=7#top")
     url = intent.next_action.redirect_to_url.url

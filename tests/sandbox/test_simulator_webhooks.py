@@ -174,9 +174,7 @@ def test_reordered_events_overtake_each_other(api, control, receiver):
     assert [event.type for event in received(receiver, 2)] == ["charge.updated", "payment_intent.succeeded"]
 
 
-@pytest.mark.parametrize(
-    "url", [None, "http://shop.test/hook", "http://127.0.0.1.shop.test/", "ftp://127.0.0.1/"]
-)
+@pytest.mark.parametrize("url", [None, "http://shop.test/hook", "http://127.0.0.1.shop.test/", "ftp://127.0.0.1/"])
 def test_endpoint_must_be_on_loopback(control, url):
     with pytest.raises(ControlError):
         control.webhooks(url, SECRET)

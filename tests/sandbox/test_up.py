@@ -60,9 +60,7 @@ class Up:
 
     def descendants(self):
         table, found = processes(), {self.process.pid: ""}
-        while more := {
-            pid: args for pid, (parent, args) in table.items() if parent in found and pid not in found
-        }:
+        while more := {pid: args for pid, (parent, args) in table.items() if parent in found and pid not in found}:
             found |= more
         return found
 
@@ -95,9 +93,7 @@ def running(data_dir, **settings):
 def test_the_printed_curl_line_works_and_its_payment_survives_a_restart(tmp_path):
     with running(tmp_path) as first:
         assert stat.S_IMODE((tmp_path / "env").stat().st_mode) == 0o600
-        payment = json.loads(
-            subprocess.check_output(first.curl_line, shell=True, env={"PATH": os.environ["PATH"]})
-        )
+        payment = json.loads(subprocess.check_output(first.curl_line, shell=True, env={"PATH": os.environ["PATH"]}))
         assert first.client.outcome(payment["id"])["state"] == "captured"
         assert "already running" in Up(tmp_path).refusal()
         assert (tmp_path / "env").exists()

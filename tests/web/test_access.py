@@ -19,9 +19,7 @@ def paid(shop):
     return {"payment": payment_id, "refund": shop.refund(payment_id, amount=1)["id"]}
 
 
-@pytest.mark.parametrize(
-    "header", ["", "Bearer", "Bearer wrong", "Basic {key}", "{key}", "Bearer {key}\0", "Bearer é"]
-)
+@pytest.mark.parametrize("header", ["", "Bearer", "Bearer wrong", "Basic {key}", "{key}", "Bearer {key}\0", "Bearer é"])
 def test_a_missing_or_wrong_key_is_unauthorised(shop, header):
     response = shop.request("GET", "/v1/payments", {"Authorization": header.format(key=shop.api_key)})
 

@@ -76,9 +76,7 @@ def test_a_quoted_key_is_the_bare_key(shop, bare, quoted):
 def test_key_order_white_space_and_escapes_do_not_count(shop):
     first = send(shop, "k")
 
-    again = send(
-        shop, "k", '{\n "payment_method":"pm_card_visa",\t"currency" : "\\u0055SD", "amount":1999 }\n'
-    )
+    again = send(shop, "k", '{\n "payment_method":"pm_card_visa",\t"currency" : "\\u0055SD", "amount":1999 }\n')
 
     assert (again.status_code, again.data) == (202, first.data)
 
@@ -146,9 +144,7 @@ def test_with_the_database_away_the_answer_is_503_and_the_key_works_later(world,
     name, client = world.sql("SELECT current_database()")[0][0], world.app.test_client()
     with psycopg.connect(shared_servers.database_url, autocommit=True) as superuser:
         superuser.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-        superuser.execute(
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name]
-        )
+        superuser.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
         away, alive, ready = send(shop, "k"), client.get("/healthz"), client.get("/readyz")
         superuser.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
 

@@ -94,9 +94,7 @@ def test_an_old_secret_lasts_a_day_unless_it_is_forgotten(world, shop, monkeypat
         assert world.cli("providers", "update", shop.account.id, *options, **variables).exit_code == 0
 
     def statuses():
-        return [
-            shop.deliver(signed(EVENT, secret)).status_code for secret in (shop.webhook_secret, "whsec_new")
-        ]
+        return [shop.deliver(signed(EVENT, secret)).status_code for secret in (shop.webhook_secret, "whsec_new")]
 
     update(PAYONCE_PROVIDER_WEBHOOK_SECRET="whsec_new")
     assert statuses() == [200, 200]

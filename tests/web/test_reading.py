@@ -99,9 +99,7 @@ def test_web_and_worker_logs_carry_the_request_and_payment_ids(shop, capsys):
     body = {"amount": 500, "currency": "USD", "payment_method": "pm_card_visa", "capture": "manual"}
 
     def post(url, request_id, body):
-        response = shop.request(
-            "POST", url, {"Idempotency-Key": request_id, "X-Request-Id": request_id}, json=body
-        )
+        response = shop.request("POST", url, {"Idempotency-Key": request_id, "X-Request-Id": request_id}, json=body)
         shop.world.work()
         return response.json["id"]
 
@@ -110,8 +108,7 @@ def test_web_and_worker_logs_carry_the_request_and_payment_ids(shop, capsys):
 
     logged = capsys.readouterr().err
     assert {
-        (line["event"], line["request_id"], line.get("payment_id"))
-        for line in map(json.loads, logged.splitlines())
+        (line["event"], line["request_id"], line.get("payment_id")) for line in map(json.loads, logged.splitlines())
     } >= {
         (event, request_id, payment_id)
         for event in ("request", "provider_called")

@@ -56,9 +56,7 @@ def test_two_beats_run_each_job_once_a_period(world, monkeypatch):
             monkeypatch.setattr(beat, "time", SimpleNamespace(time=lambda now=now: 86400 + now))
             in_parallel(2, lambda _: [beat.offer(world.engine, job) for job in every_job])
             world.work()
-        finished = dict(
-            world.sql("SELECT topic, count(*) FROM outbox WHERE state = 'finished' GROUP BY topic")
-        )
+        finished = dict(world.sql("SELECT topic, count(*) FROM outbox WHERE state = 'finished' GROUP BY topic"))
         return [finished[topic.name] for topic in (topics.SWEEP, topics.AUDIT_RECENT, topics.AUDIT_FULL)]
 
     assert runs_after_beats_at(1, 59) == [1, 1, 1]

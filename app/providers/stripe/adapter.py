@@ -10,17 +10,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from app.providers.contract import (
-    Answered,
-    Credentials,
-    Kind,
-    NotFound,
-    Notice,
-    Order,
-    Outcome,
-    Refused,
-    Unknown,
-)
+from app.providers.contract import Answered, Credentials, Kind, NotFound, Notice, Order, Outcome, Refused, Unknown
 from app.providers.facts import ProviderFact
 from app.providers.stripe import calls, webhooks
 from app.providers.stripe.client import Client, Trouble
@@ -53,13 +43,9 @@ class StripeAdapter:
 
     def look_up(self, order: Order) -> Outcome:
         if order.kind is not Kind.REFUND:
-            outcome = _outcome(
-                self._client.call("get", calls.intent_path(order), **calls.charge_expansion(order))
-            )
+            outcome = _outcome(self._client.call("get", calls.intent_path(order), **calls.charge_expansion(order)))
         elif order.refund_reference:
-            outcome = _outcome(
-                self._client.call("get", f"/v1/refunds/{quote(order.refund_reference, safe='')}")
-            )
+            outcome = _outcome(self._client.call("get", f"/v1/refunds/{quote(order.refund_reference, safe='')}"))
         else:
             outcome = self._find_refund(order)
         return NotFound() if isinstance(outcome, Refused) else outcome

@@ -43,9 +43,7 @@ def verify(body: bytes, signature: str, secrets: Sequence[str]) -> Notice:
     try:
         envelope = _Envelope.model_validate_json(body)
     except ValidationError:
-        raise BadWebhook(
-            "malformed_webhook", "The body is not a Stripe event with an id and a type."
-        ) from None
+        raise BadWebhook("malformed_webhook", "The body is not a Stripe event with an id and a type.") from None
     return Notice(envelope.id, envelope.type, body)
 
 

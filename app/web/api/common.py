@@ -135,9 +135,7 @@ def listing(view: type[BaseModel], page: paging.Page[Any]) -> Listing[BaseModel]
     return Listing[Any](data=[view.model_validate(row) for row in page.rows], next_cursor=page.next_cursor)
 
 
-def respond_once(
-    status: int, work: Callable[[Connection], BaseModel], *, key_required: bool = True
-) -> Response:
+def respond_once(status: int, work: Callable[[Connection], BaseModel], *, key_required: bool = True) -> Response:
     """Do the work and store its response under the request's key, or else replay the stored one."""
     if not key_required and "Idempotency-Key" not in request.headers:
         return respond(db.transact(services().engine, work), status)

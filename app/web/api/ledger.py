@@ -10,17 +10,7 @@ from app.ledger import balances, bookkeeping, journals, statements
 from app.ledger.bookkeeping import JournalRequest, ReversalRequest, TransferRequest
 from app.ledger.views import AccountView, JournalView, StatementLineView, TransferView
 from app.web.api import common
-from app.web.api.common import (
-    ById,
-    Listing,
-    PageQuery,
-    Parameters,
-    cause,
-    keyed_post,
-    merchant_id,
-    read,
-    respond_once,
-)
+from app.web.api.common import ById, Listing, PageQuery, Parameters, cause, keyed_post, merchant_id, read, respond_once
 
 api = common.blueprint("ledger")
 
@@ -86,9 +76,7 @@ def list_entries(path: ByCode, query: EntriesQuery) -> Response:
     def page(conn: Connection) -> BaseModel:
         window = paging.Window(query.limit, query.cursor, query.effective_from, query.effective_to)
         found = statements.statement(conn, merchant_id(), path.code, query.currency, window)
-        return Statement(
-            data=[StatementLineView.of_line(line) for line in found.rows], next_cursor=found.next_cursor
-        )
+        return Statement(data=[StatementLineView.of_line(line) for line in found.rows], next_cursor=found.next_cursor)
 
     return read(page)
 
@@ -97,8 +85,7 @@ def list_entries(path: ByCode, query: EntriesQuery) -> Response:
 def create_transfer(body: TransferRequest) -> Response:
     """Move money between two accounts"""
     return respond_once(
-        201,
-        lambda conn: TransferView.of(bookkeeping.transfer(conn, merchant_id(), body, actor=cause().actor)),
+        201, lambda conn: TransferView.of(bookkeeping.transfer(conn, merchant_id(), body, actor=cause().actor))
     )
 
 
@@ -106,8 +93,7 @@ def create_transfer(body: TransferRequest) -> Response:
 def create_journal(body: JournalRequest) -> Response:
     """Post a general journal"""
     return respond_once(
-        201,
-        lambda conn: JournalView.of(bookkeeping.post_general(conn, merchant_id(), body, actor=cause().actor)),
+        201, lambda conn: JournalView.of(bookkeeping.post_general(conn, merchant_id(), body, actor=cause().actor))
     )
 
 

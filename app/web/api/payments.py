@@ -13,16 +13,7 @@ from app.payments.requests import CancelRequest, CaptureRequest, PaymentRequest,
 from app.payments.states import State
 from app.payments.views import PaymentView
 from app.web.api import common
-from app.web.api.common import (
-    ById,
-    Listing,
-    ListQuery,
-    Parameters,
-    cause,
-    keyed_post,
-    merchant_id,
-    respond_once,
-)
+from app.web.api.common import ById, Listing, ListQuery, Parameters, cause, keyed_post, merchant_id, respond_once
 from app.web.context import services
 
 MAX_WAIT_SECONDS = 25

@@ -10,17 +10,7 @@ from app.payments.requests import RefundRequest
 from app.payments.views import DisputeView, RefundView
 from app.providers.facts import DisputeStatus
 from app.web.api import common
-from app.web.api.common import (
-    ById,
-    Listing,
-    ListQuery,
-    cause,
-    keyed_post,
-    listing,
-    merchant_id,
-    read,
-    respond_once,
-)
+from app.web.api.common import ById, Listing, ListQuery, cause, keyed_post, listing, merchant_id, read, respond_once
 
 api = common.blueprint("refunds")
 
@@ -52,22 +42,16 @@ def create_refund(path: ById, body: RefundRequest) -> Response:
 @api.get("/refunds", responses={200: RefundList})
 def list_refunds(query: RefundsQuery) -> Response:
     """List refunds, newest first"""
-    return read(
-        lambda conn: listing(RefundView, refund_rows.list_refunds(conn, query.window, **query.filters))
-    )
+    return read(lambda conn: listing(RefundView, refund_rows.list_refunds(conn, query.window, **query.filters)))
 
 
 @api.get("/refunds/<id>", responses={200: RefundView})
 def get_refund(path: ById) -> Response:
     """Read a refund"""
-    return read(
-        lambda conn: RefundView.model_validate(refund_rows.get(conn, path.id, merchant_id=merchant_id()))
-    )
+    return read(lambda conn: RefundView.model_validate(refund_rows.get(conn, path.id, merchant_id=merchant_id())))
 
 
 @api.get("/disputes", responses={200: DisputeList})
 def list_disputes(query: DisputesQuery) -> Response:
     """List disputes, newest first"""
-    return read(
-        lambda conn: listing(DisputeView, disputes.list_disputes(conn, query.window, **query.filters))
-    )
+    return read(lambda conn: listing(DisputeView, disputes.list_disputes(conn, query.window, **query.filters)))

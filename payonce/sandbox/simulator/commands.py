@@ -46,9 +46,7 @@ def calls(account: Account) -> list[Json]:
     return [vars(call) for call in account.calls]
 
 
-def inject(
-    account: Account, action: str, fault: str, times: int | None = 1, seconds: float = SLOW_SECONDS
-) -> None:
+def inject(account: Account, action: str, fault: str, times: int | None = 1, seconds: float = SLOW_SECONDS) -> None:
     account.faults.inject(action, Fault(fault, seconds), times)
 
 

@@ -36,9 +36,7 @@ class Control:
 
     # Faults
 
-    def inject(
-        self, action: str, fault: str, times: int | None = 1, *, seconds: float = SLOW_SECONDS
-    ) -> None:
+    def inject(self, action: str, fault: str, times: int | None = 1, *, seconds: float = SLOW_SECONDS) -> None:
         """Spoil the next calls of an action ("*" for any). With `times=None`, until cleared."""
         self._send("inject", action=action, fault=fault, times=times, seconds=seconds)
 

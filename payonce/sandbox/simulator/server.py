@@ -127,9 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         path, _, query = self.path.partition("?")
-        reply = self.server.route(
-            Request(self.command, path, query, self.headers, body.decode(errors="replace"))
-        )
+        reply = self.server.route(Request(self.command, path, query, self.headers, body.decode(errors="replace")))
         if reply is None:
             self.close_connection = True
         else:

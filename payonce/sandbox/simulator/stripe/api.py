@@ -33,9 +33,7 @@ OF_REFUND = {"balance_transaction", "charge", "failure_balance_transaction", "pa
 
 ROUTES = {
     "POST payment_intents": Route("create", intents.create, intents.CREATE_PARAMETERS, OF_INTENT),
-    "POST payment_intents/ID/confirm": Route(
-        "confirm", intents.confirm, intents.CONFIRM_PARAMETERS, OF_INTENT
-    ),
+    "POST payment_intents/ID/confirm": Route("confirm", intents.confirm, intents.CONFIRM_PARAMETERS, OF_INTENT),
     "POST payment_intents/ID/capture": Route("capture", intents.capture, {"amount_to_capture"}, OF_INTENT),
     "POST payment_intents/ID/cancel": Route("cancel", intents.cancel, {"cancellation_reason"}, OF_INTENT),
     "POST refunds": Route("refund", refunds.create, refunds.CREATE_PARAMETERS, OF_REFUND),

@@ -50,6 +50,4 @@ CARDS = {
 
 def check_token(token: str | None) -> None:
     if token is not None and token not in CARDS:
-        raise InvalidParameter(
-            f"No such PaymentMethod: '{token}'", code="resource_missing", param="payment_method"
-        )
+        raise InvalidParameter(f"No such PaymentMethod: '{token}'", code="resource_missing", param="payment_method")

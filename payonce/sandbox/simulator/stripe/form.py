@@ -28,16 +28,12 @@ class Form:
                 message = "payment_method_types is no longer supported."
                 raise InvalidParameter(message, code="payment_method_types_no_longer_supported", param=name)
             if key not in names and not (bracket and f"{name}[]" in names):
-                raise InvalidParameter(
-                    f"Received unknown parameter: {key}", code="parameter_unknown", param=key
-                )
+                raise InvalidParameter(f"Received unknown parameter: {key}", code="parameter_unknown", param=key)
 
     def require(self, *names: str) -> None:
         for name in names:
             if not self._values.get(name):
-                raise InvalidParameter(
-                    f"Missing required param: {name}.", code="parameter_missing", param=name
-                )
+                raise InvalidParameter(f"Missing required param: {name}.", code="parameter_missing", param=name)
 
     def text(self, name: str) -> str | None:
         return self._values.get(name) or None
@@ -56,9 +52,7 @@ class Form:
         if value is None:
             return None
         if not INTEGER.fullmatch(value) or int(value) < 1:
-            raise InvalidParameter(
-                f"Invalid positive integer: {value}", code="parameter_invalid_integer", param=name
-            )
+            raise InvalidParameter(f"Invalid positive integer: {value}", code="parameter_invalid_integer", param=name)
         return int(value)
 
     def array(self, name: str) -> list[str]:

@@ -23,9 +23,7 @@ def recall(account: Account, request: Request, form: Form) -> Reply | None:
     if stored is None or account.now() >= stored["at"] + WINDOW_SECONDS:
         return None
     if stored["fingerprint"] != _fingerprint(request, form):
-        raise InvalidParameter(
-            f"The key '{key}' was first used for another request.", type="idempotency_error"
-        )
+        raise InvalidParameter(f"The key '{key}' was first used for another request.", type="idempotency_error")
     headers = JSON | {"Idempotent-Replayed": "true"}
     if stored["status"] == 500:
         headers["Stripe-Should-Retry"] = "false"

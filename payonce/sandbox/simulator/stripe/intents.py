@@ -110,9 +110,7 @@ def capture(account: Account, form: Form, intent_id: str) -> Json:
 
 
 def cancel(account: Account, form: Form, intent_id: str) -> Json:
-    reason = form.choice(
-        "cancellation_reason", "abandoned", "duplicate", "fraudulent", "requested_by_customer"
-    )
+    reason = form.choice("cancellation_reason", "abandoned", "duplicate", "fraudulent", "requested_by_customer")
     intent = retrieve(account, form, intent_id)
     if intent["status"] not in CANCELABLE:
         raise unexpected_state(intent, "canceled")
@@ -162,8 +160,7 @@ def _automatic_payment_methods(form: Form) -> Json:
 
 def _confirmation(form: Form, intent: Json) -> Confirmation:
     how = Confirmation(
-        off_session=form.choice("off_session", "true", "false", "one_off", "recurring")
-        not in (None, "false"),
+        off_session=form.choice("off_session", "true", "false", "one_off", "recurring") not in (None, "false"),
         return_url=form.text("return_url"),
         error_on_requires_action=form.flag("error_on_requires_action"),
     )

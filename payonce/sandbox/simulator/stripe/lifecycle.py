@@ -65,9 +65,7 @@ def collect(account: Account, intent: Json, amount: int) -> None:
     charge = _charge(account, intent)
     fee = (amount * FEE_BASIS_POINTS + 5_000) // 10_000 + FEE_FIXED
     transaction = balance.move(account, "capture", charge, amount, fee)
-    objects.update(
-        account, charge, amount_captured=amount, captured=True, balance_transaction=transaction["id"]
-    )
+    objects.update(account, charge, amount_captured=amount, captured=True, balance_transaction=transaction["id"])
     _enter(account, intent, "succeeded", "succeeded", amount_received=amount)
     objects.announce(account, "charge.updated", charge)
     if CARDS[intent["payment_method"]].disputes:
@@ -78,9 +76,7 @@ def decline(account: Account, intent: Json, reason: Decline) -> None:
     """Not final: the intent can be confirmed again until someone cancels it."""
     error = {"type": "card_error", **vars(reason)}
     if intent["latest_charge"] and (charge := _charge(account, intent))["status"] == "pending":
-        objects.update(
-            account, charge, status="failed", failure_code=reason.code, failure_message=reason.message
-        )
+        objects.update(account, charge, status="failed", failure_code=reason.code, failure_message=reason.message)
         error["charge"] = charge["id"]
     _enter(
         account,

@@ -37,9 +37,7 @@ def find(account: Account, kind: str, object_id: str, param: str | None = None) 
     item: Json | None = account.objects.rows.get(object_id)
     if item is None or item["object"] != kind:
         status = 400 if param else 404
-        raise InvalidParameter(
-            f"No such {kind}: '{object_id}'", status, code="resource_missing", param=param or "id"
-        )
+        raise InvalidParameter(f"No such {kind}: '{object_id}'", status, code="resource_missing", param=param or "id")
     return item
 
 
