@@ -101,6 +101,10 @@ class BadWebhook(Refusal):
     """Forged, stale or malformed."""
 
 
+class ProviderUnavailable(Exception):
+    """A report could not be had from the provider. The message is one line, with no secret in it."""
+
+
 class Adapter(Protocol):
     first_operation: ClassVar[Kind]
     # How long the provider surely remembers an idempotency key, less a margin.
