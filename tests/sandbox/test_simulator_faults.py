@@ -235,7 +235,7 @@ def test_tampering_changes_one_reply_and_not_the_intent(api, control):
         ("inject", ("confirm", "429", 0)),
         ("fault_rates", (1, {"429": 0.6, "503": 0.6})),
         ("latency", ("long",)),
-        ("advance", (-1,)),
+        ("advance", ("long",)),
         ("intent", ("pi_nope",)),
     ],
 )

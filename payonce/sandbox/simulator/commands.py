@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account, Accounts
 from payonce.sandbox.simulator.faults import SLOW_SECONDS, Fault, check_seconds
 from payonce.sandbox.simulator.provider import Command, Provider
@@ -84,7 +85,9 @@ def forget_keys(account: Account) -> None:
 
 
 def advance(account: Account, seconds: float) -> None:
-    check_seconds(seconds)
+    check_seconds(abs(seconds))
+    if seconds < 0 and (account.objects.rows or account.tables["balance"].rows):
+        raise ControlError("the clock can only go back on a fresh account")
     account.advance(seconds)
 
 
@@ -101,4 +104,6 @@ COMMANDS: dict[str, Command] = {
     "held_webhooks": held_webhooks,
     "forget_keys": forget_keys,
     "advance": advance,
+    "settle_in": books.settle_in,
+    "balance": books.balance,
 }

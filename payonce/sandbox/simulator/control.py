@@ -115,6 +115,32 @@ class Control:
     def close_dispute(self, dispute_id: str, won: bool) -> None:
         self._send("close_dispute", dispute_id=dispute_id, won=won)
 
+    # Settlement
+
+    def settle_in(self, currency: str, rates: Mapping[str, str]) -> None:
+        """Convert later movements in the listed currencies. A rate is between major units: {"EUR": "1.08"}."""
+        self._send("settle_in", currency=currency, rates=dict(rates))
+
+    def balance(self) -> dict[str, int]:
+        """What the provider holds in each currency, after fees."""
+        return dict(self._send("balance"))
+
+    def payout(self) -> dict[str, int]:
+        """Pay out every positive balance, and return what was paid."""
+        return dict(self._send("payout"))
+
+    def account_fee(self, amount: int, currency: str) -> None:
+        """Charge a fee that belongs to no payment. The amount is positive."""
+        self._send("account_fee", amount=amount, currency=currency)
+
+    def balance_line(self, category: str, amount: int, currency: str) -> None:
+        """Change the balance by a signed amount, under any of the provider's words for why."""
+        self._send("balance_line", category=category, amount=amount, currency=currency)
+
+    def report(self, format: str = "balance", first: float | None = None, last: float | None = None) -> str:
+        """A CSV file: "balance", "payout" or "dashboard". The period is in Unix seconds, with both ends."""
+        return str(self._send("report", format=format, first=first, last=last))
+
     # Time
 
     def forget_keys(self) -> None:
@@ -122,7 +148,7 @@ class Control:
         self._send("forget_keys")
 
     def advance(self, seconds: float) -> None:
-        """Move the account's clock on. Webhook signatures keep to the real one."""
+        """Move the account's clock on, or back if nothing has happened yet. Webhook signatures keep to the real one."""
         self._send("advance", seconds=seconds)
 
     def _send(self, command: str, **arguments: object) -> Any:

@@ -1,7 +1,13 @@
 """The amounts Stripe accepts, in Stripe's own units."""
 
+from payonce.sandbox.simulator.books import Units, is_currency
 from payonce.sandbox.simulator.stripe.errors import InvalidParameter
 
+NO_DECIMALS = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
+UNITS = Units(
+    exponents=dict.fromkeys(NO_DECIMALS.split(), 0) | dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3),
+    whole=frozenset({"ISK", "UGX"}),
+)
 MAXIMUM = 999_999_999_999
 MINIMUMS = {
     **dict.fromkeys(("usd", "eur", "chf", "cad", "aud", "jpy"), 50),
@@ -19,7 +25,7 @@ STEPS = {
 
 
 def check_price(amount: int, currency: str) -> None:
-    if not (len(currency) == 3 and currency.isascii() and currency.isalpha()):
+    if not is_currency(currency):
         raise InvalidParameter(f"Invalid currency: {currency}.", param="currency")
     minimum = MINIMUMS.get(currency, 1)
     if amount < minimum:

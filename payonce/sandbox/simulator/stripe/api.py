@@ -38,6 +38,7 @@ ROUTES = {
     "POST payment_intents/ID/cancel": Route("cancel", intents.cancel, {"cancellation_reason"}, OF_INTENT),
     "POST refunds": Route("refund", refunds.create, refunds.CREATE_PARAMETERS, OF_REFUND),
     "GET balance": Route("lookup", balance.retrieve),
+    "GET balance_transactions": Route("lookup", balance.list_page, balance.LIST_PARAMETERS, {"data.source"}),
     "GET charges/ID": Route("lookup", _reader("charge"), expandable=OF_CHARGE),
     "GET disputes/ID": Route("lookup", _reader("dispute"), expandable=OF_DISPUTE),
     "GET payment_intents/ID": Route("lookup", intents.retrieve, expandable=OF_INTENT),
@@ -79,7 +80,7 @@ def _execute(account: Account, request: Request, form: Form) -> Answer:
             raise InvalidParameter(f"This property cannot be expanded ({field}).", param="expand")
 
     item = route.endpoint(account, form, *ids)
-    shown = item | {field: account.objects.rows[item[field]] for field in expand if item.get(field)}
+    shown = _expanded(account, item, expand)
     if route.action not in ("create", "confirm") or item["latest_charge"] is None:
         return Answer(json_reply(200, shown))
 
@@ -87,6 +88,13 @@ def _execute(account: Account, request: Request, form: Form) -> Answer:
         # The fee is not known yet when an asynchronous capture answers.
         shown["latest_charge"] = shown["latest_charge"] | {"balance_transaction": None}
     return Answer(json_reply(200, shown), CARDS[item["payment_method"]].fault)
+
+
+def _expanded(account: Account, item: Json, fields: list[str]) -> Json:
+    if item["object"] == "list":
+        of_each = [field.removeprefix("data.") for field in fields]
+        return item | {"data": [_expanded(account, each, of_each) for each in item["data"]]}
+    return item | {field: account.objects.rows[item[field]] for field in fields if item.get(field)}
 
 
 def _parse_path(request: Request) -> tuple[str, list[str]]:

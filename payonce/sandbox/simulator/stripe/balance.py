@@ -1,42 +1,48 @@
 """The one place where money moves: a balance transaction for Stripe's side, and a movement for the tests."""
 
+import operator
+
+from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.records import Json, Movement, MovementKind
-from payonce.sandbox.simulator.stripe import objects
+from payonce.sandbox.simulator.stripe import objects, paging
+from payonce.sandbox.simulator.stripe.amounts import UNITS
 from payonce.sandbox.simulator.stripe.form import Form
 
-# The balance transaction's type and its reporting category.
-CLASSES: dict[MovementKind, tuple[str, str]] = {
-    "capture": ("charge", "charge"),
-    "refund": ("refund", "refund"),
-    "refund_failure": ("refund_failure", "refund_failure"),
-    "dispute": ("adjustment", "dispute"),
-    "dispute_reversal": ("adjustment", "dispute_reversal"),
+# A balance transaction's type and description, by its reporting category.
+CLASSES = {
+    "charge": ("charge", None),
+    "refund": ("refund", "REFUND FOR CHARGE"),
+    "refund_failure": ("refund_failure", "REFUND FAILURE"),
+    "dispute": ("adjustment", "Chargeback withdrawal for {charge}"),
+    "dispute_reversal": ("adjustment", "Chargeback reversal for {charge}"),
+    "fee": ("stripe_fee", "Account fee"),
+    "tax": ("tax_fee", None),
+    "payout": ("payout", "STRIPE PAYOUT"),
+    "payout_reversal": ("payout_failure", None),
+    "risk_reserved_funds": ("reserved_funds", None),
+    "other_adjustment": ("adjustment", None),
 }
+BOUNDS = {
+    "created[gt]": operator.gt,
+    "created[gte]": operator.ge,
+    "created[lt]": operator.lt,
+    "created[lte]": operator.le,
+}
+LIST_PARAMETERS = {*BOUNDS, *paging.PARAMETERS}
 
 
-def move(account: Account, kind: MovementKind, source: Json, amount: int, fee: int = 0) -> Json:
+def move(account: Account, kind: MovementKind, source: Json, amount: int) -> Json:
     """Book money for a charge, refund or dispute, and return the balance transaction."""
     intent = objects.find(account, "payment_intent", source["payment_intent"])
     currency = intent["currency"]
-    transaction_type, category = CLASSES[kind]
-    transaction = objects.new(
-        account,
-        "balance_transaction",
-        amount=amount,
-        available_on=account.now(),
-        currency=currency,
-        exchange_rate=None,
-        fee=fee,
-        fee_details=[{"amount": fee, "currency": currency, "type": "stripe_fee"}] if fee else [],
-        net=amount - fee,
-        reporting_category=category,
-        source=source["id"],
-        status="available",
-        type=transaction_type,
-    )
-    totals = account.tables["balance"]
-    totals.put(currency, totals.rows.get(currency, 0) + transaction["net"])
+    settled = UNITS.settle(account, amount, currency)
+    category = "charge" if kind == "capture" else kind
+    transaction = _book(account, category, settled.amount, settled.currency, UNITS.fee(kind, settled), source)
+    if settled.rate is not None:
+        between_minor_units = settled.rate.scaleb(UNITS.exponent(settled.currency) - UNITS.exponent(currency))
+        objects.update(account, transaction, exchange_rate=float(between_minor_units))
+    account.tables["customer_facing"].put(transaction["id"], {"amount": amount, "currency": currency})
 
     named_after = {"charge": intent, "refund": source, "dispute": transaction}[source["object"]]
     account.record(
@@ -61,3 +67,57 @@ def retrieve(account: Account, form: Form) -> Json:
         "pending": [{"amount": 0, "currency": currency} for currency in totals],
         "livemode": False,
     }
+
+
+def list_page(account: Account, form: Form) -> Json:
+    found = objects.every(account, "balance_transaction")
+    for name, holds in BOUNDS.items():
+        if (bound := form.integer(name)) is not None:
+            found = [each for each in found if holds(each["created"], bound)]
+    return paging.page(form, "balance_transaction", found)
+
+
+def payout(account: Account) -> dict[str, int]:
+    paid = {currency: amount for currency, amount in books.balance(account).items() if amount > 0}
+    payout_of = account.tables["payout_of"]
+    for currency, amount in paid.items():
+        fields = {"amount": amount, "currency": currency.lower(), "arrival_date": account.now()}
+        sent = objects.new(account, "payout", **fields, automatic=True, livemode=False, metadata={}, status="paid")
+        objects.update(account, sent, balance_transaction=_book(account, "payout", -amount, currency, 0, sent)["id"])
+        for transaction in objects.every(account, "balance_transaction"):
+            if transaction["currency"] == sent["currency"] and transaction["id"] not in payout_of.rows:
+                payout_of.put(transaction["id"], sent["id"])
+        objects.announce(account, "payout.paid", sent)
+    return paid
+
+
+def account_fee(account: Account, amount: int, currency: str) -> None:
+    books.check_amount(amount)
+    balance_line(account, "fee", -amount, currency)
+
+
+def balance_line(account: Account, category: str, amount: int, currency: str) -> None:
+    books.check_amount(amount, signed=True)
+    _book(account, category, amount, books.currency_code(currency), 0, {})
+
+
+def _book(account: Account, category: str, amount: int, currency: str, fee: int, source: Json) -> Json:
+    currency = currency.lower()
+    transaction_type, description = CLASSES.get(category, (category, None))
+    books.add_to_balance(account, amount - fee, currency)
+    return objects.new(
+        account,
+        "balance_transaction",
+        amount=amount,
+        available_on=account.now(),
+        currency=currency,
+        description=description.format(charge=source.get("charge")) if description else source.get("description"),
+        exchange_rate=None,
+        fee=fee,
+        fee_details=[{"amount": fee, "currency": currency, "type": "stripe_fee"}] if fee else [],
+        net=amount - fee,
+        reporting_category=category,
+        source=source.get("id"),
+        status="available",
+        type=transaction_type,
+    )

@@ -3,7 +3,7 @@
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.provider import Command
 from payonce.sandbox.simulator.records import Json
-from payonce.sandbox.simulator.stripe import cards, challenge, disputes, lifecycle, objects, refunds
+from payonce.sandbox.simulator.stripe import balance, cards, challenge, disputes, lifecycle, objects, refunds, reports
 from payonce.sandbox.simulator.stripe.errors import unexpected_state
 
 
@@ -46,4 +46,8 @@ COMMANDS: dict[str, Command] = {
     "fail_refund": refunds.fail_refund,
     "open_dispute": disputes.open_dispute,
     "close_dispute": disputes.close_dispute,
+    "payout": balance.payout,
+    "account_fee": balance.account_fee,
+    "balance_line": balance.balance_line,
+    "report": reports.report,
 }

@@ -1,10 +1,10 @@
 """Disputes. The money is told by their balance transactions, not by their status."""
 
+from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.records import ControlError, Json
 from payonce.sandbox.simulator.stripe import balance, objects
 
-FEE = 1_500  # kept even when the dispute is won
 RESPOND_WITHIN_SECONDS = 7 * 24 * 3600
 
 
@@ -14,8 +14,7 @@ def open_dispute(account: Account, intent_id: str, amount: int | None = None, in
         raise ControlError(f"{intent_id} is {intent['status']}, so there is nothing to dispute")
     # Banks pay no heed to earlier refunds or disputes, so there is no upper limit.
     amount = intent["amount_received"] if amount is None else amount
-    if not isinstance(amount, int) or amount < 1:
-        raise ControlError("amount must be a positive integer")
+    books.check_amount(amount)
 
     dispute = objects.new(
         account,
@@ -37,7 +36,7 @@ def open_dispute(account: Account, intent_id: str, amount: int | None = None, in
     if inquiry:
         _announce(account, dispute, "created")
     else:
-        withdrawal = balance.move(account, "dispute", dispute, -amount, FEE)
+        withdrawal = balance.move(account, "dispute", dispute, -amount)
         objects.update(account, dispute, balance_transactions=[withdrawal])
         _announce(account, dispute, "created", "funds_withdrawn")
     return str(dispute["id"])

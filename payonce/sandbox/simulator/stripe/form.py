@@ -55,6 +55,12 @@ class Form:
             raise InvalidParameter(f"Invalid positive integer: {value}", code="parameter_invalid_integer", param=name)
         return int(value)
 
+    def integer(self, name: str) -> int | None:
+        value = self._values.get(name)
+        if value is not None and not INTEGER.fullmatch(value):
+            raise InvalidParameter(f"Invalid integer: {value}", code="parameter_invalid_integer", param=name)
+        return None if value is None else int(value)
+
     def array(self, name: str) -> list[str]:
         return [value for _, value in self._under(name)]
 

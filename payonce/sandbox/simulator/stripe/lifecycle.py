@@ -7,8 +7,6 @@ from payonce.sandbox.simulator.stripe.cards import CARDS, Decline
 
 HOLD_SECONDS = 7 * 24 * 3600
 OFF_SESSION_VISA_HOLD_SECONDS = (4 * 24 + 18) * 3600
-FEE_BASIS_POINTS = 290
-FEE_FIXED = 30
 
 
 def start_charge(account: Account, intent: Json, *, off_session: bool = False) -> None:
@@ -63,8 +61,7 @@ def approve(account: Account, intent: Json) -> None:
 def collect(account: Account, intent: Json, amount: int) -> None:
     """Take the money. Whatever is left of a hold is released without a refund."""
     charge = _charge(account, intent)
-    fee = (amount * FEE_BASIS_POINTS + 5_000) // 10_000 + FEE_FIXED
-    transaction = balance.move(account, "capture", charge, amount, fee)
+    transaction = balance.move(account, "capture", charge, amount)
     objects.update(account, charge, amount_captured=amount, captured=True, balance_transaction=transaction["id"])
     _enter(account, intent, "succeeded", "succeeded", amount_received=amount)
     objects.announce(account, "charge.updated", charge)

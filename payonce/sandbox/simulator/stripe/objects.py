@@ -17,6 +17,7 @@ PREFIXES = {
     "dispute": "dp",
     "event": "evt",
     "payment_intent": "pi",
+    "payout": "po",
     "refund": "re",
 }
 

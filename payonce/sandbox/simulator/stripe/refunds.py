@@ -2,17 +2,16 @@
 
 from functools import partial
 
+from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.records import ControlError, Json
-from payonce.sandbox.simulator.stripe import amounts, balance, objects
+from payonce.sandbox.simulator.stripe import amounts, balance, objects, paging
 from payonce.sandbox.simulator.stripe.cards import CARDS
 from payonce.sandbox.simulator.stripe.errors import ApiError, InvalidParameter
 from payonce.sandbox.simulator.stripe.form import Form
 
 CREATE_PARAMETERS = {"amount", "charge", "metadata[]", "payment_intent", "reason"}
-LIST_PARAMETERS = {"charge", "ending_before", "limit", "payment_intent", "starting_after"}
-DEFAULT_PAGE_SIZE = 10
-MAX_PAGE_SIZE = 100
+LIST_PARAMETERS = {"charge", "payment_intent", *paging.PARAMETERS}
 FAIL_AFTER_SECONDS = 1.0
 
 
@@ -25,26 +24,13 @@ def create(account: Account, form: Form) -> Json:
 
 
 def list_page(account: Account, form: Form) -> Json:
-    limit = form.positive("limit") or DEFAULT_PAGE_SIZE
-    if limit > MAX_PAGE_SIZE:
-        raise InvalidParameter(f"limit must be at most {MAX_PAGE_SIZE}.", param="limit")
     intent = _named_intent(account, form)
     found = objects.children(account, intent["id"], "refund") if intent else objects.every(account, "refund")
-    found.reverse()
-
-    if "ending_before" in form:
-        found = found[: _position(found, form, "ending_before")]
-        data = found[-limit:]
-    else:
-        if "starting_after" in form:
-            found = found[_position(found, form, "starting_after") + 1 :]
-        data = found[:limit]
-    return {"object": "list", "url": "/v1/refunds", "data": data, "has_more": len(found) > limit}
+    return paging.page(form, "refund", found)
 
 
 def dashboard_refund(account: Account, intent_id: str, amount: int) -> str:
-    if not isinstance(amount, int) or amount < 1:
-        raise ControlError("amount must be a positive integer")
+    books.check_amount(amount)
     intent = objects.find(account, "payment_intent", intent_id)
     return str(_issue(account, intent, amount, reason=None, metadata={})["id"])
 
@@ -138,10 +124,3 @@ def _named_intent(account: Account, form: Form) -> Json | None:
     if charge_id := form.text("charge"):
         intent_id = objects.find(account, "charge", charge_id, param="charge")["payment_intent"]
     return objects.find(account, "payment_intent", intent_id, param="payment_intent") if intent_id else None
-
-
-def _position(refunds: list[Json], form: Form, cursor: str) -> int:
-    for position, refund in enumerate(refunds):
-        if refund["id"] == form.text(cursor):
-            return position
-    raise InvalidParameter(f"No such refund: '{form.text(cursor)}'", code="resource_missing", param=cursor)
