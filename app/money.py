@@ -49,6 +49,15 @@ def major_units(amount_minor: int, places: int) -> str:
     return f"{Decimal(f'{amount_minor}e-{places}'):f}"
 
 
+def minor_units(text: str, places: int) -> int | None:
+    """`19.99` with two places is 1999. None if it would have to be rounded; ValueError if it is no decimal."""
+    whole, _, fraction = text.partition(".")
+    digits = whole.removeprefix("-") + fraction
+    if not (digits.isascii() and digits.isdigit()):
+        raise ValueError("not a decimal number")
+    return rescale(int(whole + fraction), from_exponent=len(fraction), to_exponent=places)
+
+
 def display(amount_minor: int, currency: str) -> str:
     """`19.99 USD`, for people."""
     if currency not in _EXPONENTS:
