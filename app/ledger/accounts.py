@@ -37,11 +37,12 @@ HELD_FOR_REFUNDS = "liability:refunds_in_progress"
 # An account is a code in one currency.
 AccountKey = tuple[str, str]
 
-_WANTED = "unnest(CAST(:codes AS text[]), CAST(:currencies AS text[]))"
-_FIND = text(f"""
-    SELECT code, currency, id FROM accounts
-    WHERE merchant_id = :merchant_id AND (code, currency) IN (SELECT * FROM {_WANTED}) AND code = ANY(:codes)
-""")
+# Takes the values that `wanted` gives.
+IS_WANTED = """
+    (code, currency) IN (SELECT * FROM unnest(CAST(:codes AS text[]), CAST(:currencies AS text[])))
+    AND code = ANY(:codes)
+"""
+_FIND = text(f"SELECT code, currency, id FROM accounts WHERE merchant_id = :merchant_id AND {IS_WANTED}")
 # Not FOR UPDATE, which would also stop credits, through their foreign keys.
 _LOCK = text("SELECT FROM accounts WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE")
 _CREATE = text("""
@@ -74,9 +75,12 @@ def lock(conn: Connection, account_ids: list[int]) -> None:
     conn.execute(_LOCK, {"ids": account_ids})
 
 
+def wanted(keys: Collection[AccountKey]) -> dict[str, list[str]]:
+    return {"codes": [code for code, _ in keys], "currencies": [currency for _, currency in keys]}
+
+
 def find(conn: Connection, merchant_id: str, keys: Collection[AccountKey]) -> dict[AccountKey, int]:
-    wanted = {"codes": [code for code, _ in keys], "currencies": [currency for _, currency in keys]}
-    rows = conn.execute(_FIND, {"merchant_id": merchant_id, **wanted})
+    rows = conn.execute(_FIND, {"merchant_id": merchant_id, **wanted(keys)})
     return {(row.code, row.currency): row.id for row in rows}
 
 

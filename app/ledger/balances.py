@@ -3,14 +3,14 @@
 Both are read in one statement, so a sealer can never move an entry between the two reads.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, TextClause, text
 
 from app import db, paging
-from app.ledger.accounts import type_of
+from app.ledger.accounts import IS_WANTED, AccountKey, type_of, wanted
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,16 @@ class Balance:
         return type_of(self.account).balance_of(self.debits_less_credits)
 
 
+@dataclass(frozen=True)
+class Totals:
+    """The foot of a trial balance in one currency."""
+
+    exponent: int
+    debits: int = 0
+    credits: int = 0
+    longest_code: int = 0
+
+
 _HOUR = "date_trunc('hour', CAST(:at AS timestamptz), 'UTC')"
 _NOW = "coalesce((SELECT amount FROM snapshots WHERE account_id = a.id), 0)"
 _THEN = f"""
@@ -34,27 +44,30 @@ _THEN = f"""
 """
 
 
-def _queries(accounts: str) -> dict[bool, TextClause]:
+def _queries(accounts: str, order: str = "code, currency") -> dict[bool, TextClause]:
     """The query for the present under False, and for a given time under True."""
     # OFFSET 0 keeps the planner walking from the short queue to the entries, and never the other way.
+    # A union and not a join, which it may choose to run as one such walk for each account.
     return {
         dated: text(f"""
-            WITH unsealed AS (
-                SELECT e.account_id, sum(e.amount) AS amount
+            SELECT max(code) AS code, max(currency) AS currency, max(exponent) AS exponent, sum(amount)
+            FROM (
+                SELECT id, code, currency, exponent, {_THEN if dated else _NOW} AS amount
+                FROM (SELECT * FROM accounts WHERE merchant_id = :merchant_id AND {accounts}) a
+                UNION ALL
+                SELECT e.account_id, NULL, NULL, NULL, sum(e.amount)
                 FROM unsealed_journals u, LATERAL (SELECT * FROM entries WHERE journal_id = u.id OFFSET 0) e
                 WHERE {f"e.effective_at < {_HOUR}" if dated else "true"} GROUP BY 1
-            )
-            SELECT a.code, a.currency, a.exponent, {_THEN if dated else _NOW} + coalesce(unsealed.amount, 0)
-            FROM (SELECT * FROM accounts WHERE merchant_id = :merchant_id AND {accounts}) a
-            LEFT JOIN unsealed ON unsealed.account_id = a.id
-            ORDER BY a.code, a.currency
+            ) parts
+            GROUP BY id HAVING count(code) > 0 ORDER BY {order}
         """)
         for dated in (False, True)
     }
 
 
 _ONE = _queries("code = :code AND currency = :currency")
-_ALL = _queries("true")
+_SOME = _queries(IS_WANTED)
+_ALL = _queries("true", order="currency, code")
 _PAGE = _queries("""
     (code, currency) > (:after_code, :after_currency) AND code >= :prefix AND code < :prefix || '~'
     AND currency = coalesce(:currency, currency) ORDER BY code, currency LIMIT :limit
@@ -72,8 +85,28 @@ def balance(conn: Connection, merchant_id: str, code: str, currency: str, at: da
     return account_type.balance_of(int(row[-1])) if row else 0
 
 
+def balances_of(conn: Connection, merchant_id: str, keys: Collection[AccountKey]) -> list[Balance]:
+    """Now, in one pass over the unsealed entries however many accounts there are."""
+    rows = conn.execute(_SOME[False], {"merchant_id": merchant_id, **wanted(keys)}) if keys else ()
+    return [_as_balance(row) for row in rows]
+
+
 def all_balances(conn: Connection, merchant_id: str, at: datetime | None = None) -> Iterator[Balance]:
+    """By currency and code."""
     return map(_as_balance, db.stream(conn, _ALL[at is not None], merchant_id=merchant_id, at=at))
+
+
+def totals_of(accounts: Iterator[Balance]) -> dict[str, Totals]:
+    totals: dict[str, Totals] = {}
+    for account in accounts:
+        so_far = totals.get(account.currency) or Totals(account.exponent)
+        totals[account.currency] = Totals(
+            so_far.exponent,
+            so_far.debits + max(account.debits_less_credits, 0),
+            so_far.credits + max(-account.debits_less_credits, 0),
+            max(so_far.longest_code, len(account.account)),
+        )
+    return totals
 
 
 def list_balances(

@@ -73,7 +73,7 @@ def violations(conn: Connection, since: datetime | None = None) -> Iterator[Viol
     for row in db.stream(conn, _LINKS_SINCE if since else _ALL_LINKS, since=since):
         if row.id is None:
             detail = f"It was sealed at position {row.position}, and is gone."
-        elif row.previous is None and row.position > 1:
+        elif row.previous is None and row.position != 1:
             detail = f"The seal before it, at position {row.position - 1}, is gone."
         elif link(row.previous or GENESIS, as_posted(row)) != row.hash:
             detail = f"It or one of its entries has changed since it was sealed at position {row.position}."

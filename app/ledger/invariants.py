@@ -54,10 +54,16 @@ _WHOLE_LEDGER_QUERIES = {
         FROM compared JOIN accounts a ON a.id = account_id WHERE coalesce(kept, 0) <> coalesce(sealed, 0)
     """,
 }
+# Named, because a trigger that was dropped leaves no row to find.
+_TRIGGERS = [
+    *(f"{table}.append_only" for table in APPEND_ONLY_TABLES),
+    *("entries.entries_belong", "journals.journals_balance", "journals.journals_queue"),
+]
 _TRIGGERS_ARE_ON = {
     "triggers_are_on": """
-        SELECT NULL, tgrelid::regclass || '.' || tgname, 'This trigger is disabled.' FROM pg_trigger
-        WHERE tgenabled NOT IN ('O', 'A') AND NOT tgisinternal AND tgrelid::regclass::text = ANY(:tables)
+        SELECT NULL, name, 'This trigger is ' || CASE WHEN tgenabled IS NULL THEN 'gone.' ELSE 'disabled.' END
+        FROM unnest(CAST(:triggers AS text[])) name LEFT JOIN pg_trigger ON tgrelid::regclass || '.' || tgname = name
+        WHERE tgenabled IS NULL OR tgenabled NOT IN ('O', 'A')
     """
 }
 _COULD_DISABLE_TRIGGERS = text("SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = 'entries'::regclass")
@@ -65,7 +71,7 @@ _COULD_DISABLE_TRIGGERS = text("SELECT pg_has_role(relowner, 'MEMBER') FROM pg_c
 
 def violations(conn: Connection, since: datetime | None = None) -> Iterator[Violation]:
     yield from checks.find(conn, _QUERIES, since=since or datetime.min.replace(tzinfo=UTC))
-    yield from checks.find(conn, _TRIGGERS_ARE_ON, tables=list(APPEND_ONLY_TABLES))
+    yield from checks.find(conn, _TRIGGERS_ARE_ON, triggers=_TRIGGERS)
     yield from checks.cap(chain.violations(conn, since))
     if since is None:
         yield from checks.find(conn, _WHOLE_LEDGER_QUERIES)

@@ -1,5 +1,7 @@
 """What a journal is, and reading the ones that were posted."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 
@@ -68,11 +70,12 @@ class Posted(Journal):
     posted_at: datetime
 
 
-# For a query that has `journals` as `j`.
+# For a query that has `journals` as `j`. The entries come as text and are parsed a journal at a time,
+# since a batch of wide journals takes ten times the memory as objects.
 POSTED_COLUMNS = """
     j.id, j.merchant_id, j.kind, j.reason, j.actor, j.reference, j.provider_id, j.payment_id, j.reverses,
     j.effective_at, j.posted_at,
-    (SELECT json_agg(json_build_array(a.code, e.amount, e.currency) ORDER BY e.line)
+    (SELECT CAST(json_agg(json_build_array(a.code, e.amount, e.currency) ORDER BY e.line) AS text)
      FROM entries e, LATERAL (SELECT code FROM accounts WHERE id = e.account_id OFFSET 0) a
      WHERE journal_id = j.id) AS entries
 """
@@ -86,7 +89,7 @@ _FIELDS = {each.name for each in fields(Posted)}
 
 def as_posted(row: AnyRow) -> Posted:
     values = {name: value for name, value in zip(row._fields, row, strict=True) if name in _FIELDS}
-    values["entries"] = tuple(Entry(*entry) for entry in row.entries or ())
+    values["entries"] = tuple(Entry(*entry) for entry in json.loads(row.entries or "[]"))
     return Posted(**values)
 
 
@@ -96,8 +99,8 @@ def get(conn: Connection, merchant_id: str, journal_id: str) -> Posted:
     return as_posted(row)
 
 
-def with_ids(conn: Connection, ids: list[str]) -> list[Posted]:
-    return [as_posted(row) for row in conn.execute(_BY_IDS, {"ids": ids})]
+def with_ids(conn: Connection, ids: list[str]) -> Iterator[Posted]:
+    return map(as_posted, conn.execute(_BY_IDS, {"ids": ids}))
 
 
 def find_movement(conn: Connection, movement: Movement) -> Posted | None:

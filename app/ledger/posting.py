@@ -8,7 +8,7 @@ from app import money
 from app.errors import Invalid
 from app.ledger import accounts
 from app.ledger.accounts import AccountKey
-from app.ledger.balances import balance
+from app.ledger.balances import balances_of
 from app.ledger.journals import Journal
 
 INSERT_JOURNAL = text("""
@@ -58,8 +58,8 @@ def post(conn: Connection, merchant_id: str, journal: Journal, *, actor: str, is
 
 def overdrawn_by(conn: Connection, merchant_id: str, journal: Journal) -> dict[AccountKey, int]:
     """The wallets that a posted journal debited and that are now below zero, with their balances."""
-    left = {wallet: balance(conn, merchant_id, *wallet) for wallet in _debited_wallets(journal)}
-    return {wallet: amount for wallet, amount in left.items() if amount < 0}
+    wallets = balances_of(conn, merchant_id, _debited_wallets(journal))
+    return {(wallet.account, wallet.currency): wallet.balance for wallet in wallets if wallet.balance < 0}
 
 
 def _debited_wallets(journal: Journal) -> list[AccountKey]:

@@ -1,15 +1,23 @@
 """Commands for the books."""
 
+from __future__ import annotations
+
 import io
 import sys
-from collections import Counter
+from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import click
 
-from payonce.cli.output import json_option, print_json, print_record, print_rows, with_progress
+from payonce.cli.output import json_option, print_json, print_record, with_progress
 from payonce.cli.times import END_OF_DAY, START_OF_DAY, require_order
 from payonce.cli.wiring import open_database, transaction
+
+if TYPE_CHECKING:
+    from app.ledger.balances import Balance, Totals
 
 
 @click.group()
@@ -23,41 +31,54 @@ def ledger() -> None:
 @json_option
 def trial_balance(merchant: str, at: datetime | None, as_json: bool) -> None:
     """Every account's balance, and the totals, which are zero in each currency."""
-    from app import db, money
-    from app.ledger.balances import all_balances
-    from app.ledger.views import AccountView
+    from app import db
+    from app.ledger.balances import all_balances, totals_of
     from app.merchants import require_merchant
 
+    # Read twice and never held, since there may be an account for each of a million users.
     with db.snapshot(open_database()[0]) as conn:
         require_merchant(conn, merchant)
-        accounts = list(all_balances(conn, merchant, at))
-    debits, credits = Counter[str](), Counter[str]()
-    for account in accounts:
-        debits[account.currency] += max(account.debits_less_credits, 0)
-        credits[account.currency] += max(-account.debits_less_credits, 0)
-    totals = {currency: debits[currency] - credits[currency] for currency in sorted(debits)}
-    ok = not any(totals.values())
-
-    if as_json:
-        print_json({"ok": ok, "at": at, "accounts": [AccountView.of(each) for each in accounts], "totals": totals})
-    else:
-        places = {account.currency: account.exponent for account in accounts}
-        lines = [
-            (a.currency, a.account, max(a.debits_less_credits, 0), max(-a.debits_less_credits, 0)) for a in accounts
-        ]
-        lines += [(currency, "Total", debits[currency], credits[currency]) for currency in totals]
-        rows = [
-            {
-                "currency": currency,
-                "account": account,
-                "debit": money.major_units(debit, places[currency]) if debit else "",
-                "credit": money.major_units(credit, places[currency]) if credit else "",
-            }
-            for currency, account, debit, credit in sorted(lines, key=lambda line: line[0])
-        ]
-        print_rows(rows, ["currency", "account", "debit", "credit"], as_json=False, numbers={"debit", "credit"})
-        click.echo("Debits equal credits." if ok else "Debits and credits differ. Run: payonce audit")
+        totals = totals_of(all_balances(conn, merchant, at))
+        ok = all(total.debits == total.credits for total in totals.values())
+        if as_json:
+            differences = {currency: total.debits - total.credits for currency, total in totals.items()}
+            _print_as_json({"ok": ok, "at": at, "totals": differences}, all_balances(conn, merchant, at))
+        else:
+            _print_as_table(totals, all_balances(conn, merchant, at))
+            click.echo("Debits equal credits." if ok else "Debits and credits differ. Run: payonce audit")
     sys.exit(0 if ok else 1)
+
+
+def _print_as_json(summary: Mapping[str, object], accounts: Iterator[Balance]) -> None:
+    from pydantic_core import to_json
+
+    from app.ledger.views import AccountView
+
+    sys.stdout.write(to_json(summary).decode().removesuffix("}") + ',"accounts":[')
+    for number, account in enumerate(accounts):
+        sys.stdout.write(f"{',' if number else ''}\n  {AccountView.of(account).model_dump_json()}")
+    sys.stdout.write("\n]}\n")
+
+
+def _print_as_table(totals: Mapping[str, Totals], accounts: Iterator[Balance]) -> None:
+    from app import money
+
+    code_width = max([len("ACCOUNT"), *(total.longest_code for total in totals.values())])
+    widest_sums = (money.major_units(max(total.debits, total.credits), total.exponent) for total in totals.values())
+    sum_width = max(map(len, ["CREDIT", *widest_sums]))
+
+    def print_line(currency: str, code: str, debit: str, credit: str) -> None:
+        print(f"{currency:8}  {code:{code_width}}  {debit:>{sum_width}}  {credit:>{sum_width}}".rstrip())
+
+    def print_sums(currency: str, code: str, *sides: int) -> None:
+        places = totals[currency].exponent
+        print_line(currency, code, *(money.major_units(side, places) if side > 0 else "" for side in sides))
+
+    print_line("CURRENCY", "ACCOUNT", "DEBIT", "CREDIT")
+    for currency, in_currency in groupby(accounts, attrgetter("currency")):
+        for account in in_currency:
+            print_sums(currency, account.account, account.debits_less_credits, -account.debits_less_credits)
+        print_sums(currency, "Total", totals[currency].debits, totals[currency].credits)
 
 
 @ledger.command()

@@ -1,5 +1,7 @@
 """Short ways to post and to check the books."""
 
+import tracemalloc
+
 
 def entry(account, direction, amount, currency="USD"):
     return {"account": account, "direction": direction, "amount": amount, "currency": currency}
@@ -24,3 +26,12 @@ def tamper(world, table, statement, **values):
         conn.exec_driver_sql(f"ALTER TABLE {table} DISABLE TRIGGER USER")
         conn.exec_driver_sql(statement, values)
         conn.exec_driver_sql(f"ALTER TABLE {table} ENABLE TRIGGER USER")
+
+
+def peak_megabytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()

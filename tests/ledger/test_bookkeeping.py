@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from sqlalchemy import event
 
 from app import db
 from tests.ledger.books import entry, fund, journal, transfer
@@ -53,6 +54,20 @@ def test_opposing_transfers_do_not_deadlock(shop, monkeypatch):
 
     assert {reply.status_code for reply in in_parallel(40, move)} == {201}
     assert (shop.balance("user:a"), shop.balance("user:b")) == (4980, 4980)
+
+
+def test_many_wallets_are_checked_in_one_pass_over_the_unsealed_entries(world, shop):
+    for wallet in ("user:1", "user:2"):
+        fund(shop, wallet, 1)
+    fund(shop, "user:3", 1, currency="EUR")
+    statements = []
+    event.listen(world.engine, "before_cursor_execute", lambda conn, cursor, sql, *_: statements.append(sql))
+
+    entries = [*(entry(f"user:{number}", "debit", 1) for number in (1, 2, 3)), entry("bank", "credit", 3)]
+    refused = shop.post("/v1/journals", {"entries": entries, "reason": "Payouts"})
+
+    assert refused.json["detail"] == "account user:3 is 0.01 USD short."
+    assert sum("unsealed_journals" in sql for sql in statements) == 1
 
 
 def test_a_reversal_mirrors_its_original_once(shop):

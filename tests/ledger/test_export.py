@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.ledger.books import fund, tamper
+from tests.ledger.books import fund, peak_megabytes, tamper
 
 AWKWARD_REASONS = ["=SUM(A1:A9)", " +1", "-2", "@x", "\tTab", "'quoted", 'Say "hi" \\ to\nZoë, 世界']
 
@@ -56,6 +56,17 @@ def test_the_trial_balance_is_zero_now_and_at_a_date(world, books):
 
     assert (now.exit_code, now.json["totals"]) == (0, {"JPY": 0, "KWD": 0, "USD": 0})
     assert re.search(r"USD +Total +17\.99 +17\.99", january.stdout)
+
+
+def test_the_trial_balance_does_not_hold_every_account(world, shop):
+    def trial_balance():
+        assert world.cli("ledger", "trial-balance", "--merchant", shop.id).exit_code == 0
+
+    trial_balance()
+    wallets = "SELECT :id, 'user:' || n, 'USD', 2 FROM generate_series(1, 8000) n"
+    world.sql(f"INSERT INTO accounts (merchant_id, code, currency, exponent) {wallets}", id=shop.id)
+
+    assert peak_megabytes(trial_balance) < 3.5
 
 
 def test_a_trial_balance_that_is_off_exits_with_1(world, shop):

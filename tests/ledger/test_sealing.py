@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app import db, ledger
-from app.ledger import Journal, chain, credit, debit, sealing
+from app.ledger import Journal, chain, credit, debit, journals, sealing
 from app.merchants import create_merchant
 from app.reconciliation import audit
 from payonce.sandbox.servers import Servers
-from tests.ledger.books import fund, tamper
+from tests.ledger.books import entry, fund, peak_megabytes, tamper
 from tests.world import in_parallel, make_settings
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -175,3 +175,31 @@ def test_a_rewritten_chain_only_fails_against_the_saved_head(world, shop, tmp_pa
     assert world.audit().ok
     assert world.open_cases() == ["broken_invariant"]
     assert world.cli("audit", "--head", "no-such-file").exit_code == 2
+
+
+def test_a_journal_slipped_in_before_the_first_seal_is_named(world, shop):
+    fund(shop, "revenue", 1)
+    head = chain.Head.parse(world.cli("ledger", "head").stdout)
+    forged = fund(shop, "revenue", 2)["id"]
+    with world.owner.begin() as conn:
+        digest = chain.link(chain.GENESIS, journals.get(conn, shop.id, forged))
+        conn.exec_driver_sql("ALTER TABLE seals DROP CONSTRAINT seals_position_check")
+        conn.exec_driver_sql("INSERT INTO seals VALUES (-1, %s, %s)", (forged, digest))
+    world.cli("ledger", "rebuild")
+
+    assert found(audit.audit_all(world.engine, head)) == [("chain_is_whole", forged)]
+
+
+def test_a_dropped_trigger_is_named(world):
+    world.sql("DROP TRIGGER journals_balance ON journals", as_owner=True)
+
+    assert found(world.audit()) == [("triggers_are_on", "journals.journals_balance")]
+
+
+def test_a_batch_of_wide_journals_is_not_held_as_objects(world, shop):
+    entries = [entry("bank", "debit", 1000), entry("revenue", "credit", 1000)] * 250
+    for _ in range(20):
+        shop.ok("/v1/journals", {"entries": entries, "reason": "Wide"})
+
+    assert peak_megabytes(lambda: sealing.seal(world.engine)) < 1.5
+    assert world.count("seals") == 20
