@@ -1,6 +1,7 @@
 """Settings, read from the environment."""
 
 import re
+from datetime import timedelta
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -99,6 +100,12 @@ class Settings(BaseSettings):
     overdue_after_seconds: Seconds = Field(
         default=7 * 86400, description="How long a provider may keep something pending before it becomes a case."
     )
+    settlement_grace_days: int = Field(
+        default=3,
+        ge=0,
+        le=366,
+        description="How far reports must reach past a movement before it counts as missing. Touches P7.",
+    )
     alert_url: WebUrl | None = Field(
         default=None, repr=False, description="Receives each new case, in the form that Slack accepts."
     )
@@ -128,6 +135,10 @@ class Settings(BaseSettings):
     def retry_cap_seconds(self) -> float:
         """The longest wait between two tries of a row."""
         return 2 * self.lease_seconds
+
+    @property
+    def settlement_grace(self) -> timedelta:
+        return timedelta(days=self.settlement_grace_days)
 
     def require_redis_url(self) -> str:
         if self.redis_url is None:

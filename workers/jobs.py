@@ -9,6 +9,7 @@ from sqlalchemy import Engine
 from app import topics
 from app.ledger import sealing
 from app.reconciliation import audit, sweep
+from app.reconciliation.settlements import pulling
 from app.settings import Settings
 from outbox import Topic
 
@@ -33,4 +34,7 @@ def jobs(engine: Engine, settings: Settings) -> list[Job]:
         Job(topics.SEAL, _SEAL_EVERY_SECONDS, partial(sealing.seal, engine)),
         Job(topics.AUDIT_RECENT, min(sweep_seconds, 60), partial(audit.audit_recent, engine)),
         Job(topics.AUDIT_FULL, _DAY_SECONDS, partial(audit.audit_all, engine), lease_seconds=3600),
+        # Hourly, so that a day which could not be fetched is tried again. Most runs find nothing to do.
+        Job(topics.SETTLEMENT_PULL, 3600, partial(pulling.pull_finished_days, engine, settings), lease_seconds=3600),
+        Job(topics.SETTLEMENT_REVIEW, 5 * sweep_seconds, partial(pulling.review_differences, engine, settings)),
     ]

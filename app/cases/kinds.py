@@ -26,6 +26,14 @@ class CaseKind(StrEnum):
     # A provider account.
     CREDENTIALS_REFUSED = auto()
     PROVIDER_STALLED = auto()
+    TOO_MANY_DIFFERENCES = auto()
+    # A provider account, or the webhook that announced the report.
+    SETTLEMENT_FAILED = auto()
+    # A provider account and a movement or line.
+    MISSING_AT_PROVIDER = auto()
+    MISSING_IN_LEDGER = auto()
+    AMOUNT_DIFFERS = auto()
+    UNKNOWN_LINE = auto()
     # An outbox row.
     PARKED = auto()
     # A merchant and an invariant.

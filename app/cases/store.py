@@ -79,7 +79,7 @@ _OPEN_SUBJECTS = text("SELECT subject FROM cases WHERE status = 'open' AND kind 
 
 
 def open_case(
-    conn: Connection, problem: Problem, *, merchant_id: str | None, payment_id: str | None = None
+    conn: Connection, problem: Problem, *, merchant_id: str | None, payment_id: str | None = None, alert: bool = True
 ) -> Case | None:
     """Open a case and raise the alert. Return None if this problem already has an open case."""
     values = {
@@ -92,7 +92,8 @@ def open_case(
     if (row := conn.execute(_OPEN, values).first()) is None:
         return None
     case = _announce(conn, row, "case.opened")
-    outbox.enqueue(conn, topics.ALERT, case.id)
+    if alert:
+        outbox.enqueue(conn, topics.ALERT, case.id)
     return case
 
 

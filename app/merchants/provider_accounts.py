@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -31,6 +32,9 @@ class ProviderAccount:
     base_url: str | None
     rate_limit: int
     paused_reason: str | None
+    books_from: date | None
+    shared: bool
+    created_at: datetime
     encrypted_secrets: str = field(repr=False)
 
     @property
@@ -56,6 +60,8 @@ class Changes:
     base_url: str | None = None
     rate_limit: int | None = None
     make_default: bool = False
+    books_from: date | None = None
+    shared: bool | None = None
 
 
 class Keyring:
@@ -93,7 +99,8 @@ _INSERT = text("""
 _UPDATE = text("""
     UPDATE provider_accounts
     SET encrypted_secrets = :secrets, base_url = coalesce(:base_url, base_url),
-        rate_limit = coalesce(:rate_limit, rate_limit), is_default = is_default OR :make_default
+        rate_limit = coalesce(:rate_limit, rate_limit), is_default = is_default OR :make_default,
+        books_from = coalesce(CAST(:books_from AS date), books_from), shared = coalesce(:shared, shared)
     WHERE id = :id
 """)
 _CLEAR_DEFAULT = text("UPDATE provider_accounts SET is_default = false WHERE merchant_id = :id")
@@ -135,6 +142,8 @@ def update(conn: Connection, vault: Vault, account_id: str, changes: Changes) ->
         "base_url": None if changes.base_url is None else _checked_url(changes.base_url),
         "rate_limit": changes.rate_limit,
         "make_default": changes.make_default,
+        "books_from": changes.books_from,
+        "shared": changes.shared,
     }
     conn.execute(_UPDATE, values)
     return get(conn, account_id)

@@ -126,7 +126,10 @@ def _captured(conn: Connection, payment: Payment, fact: PaymentFact, *, ours: bo
             return unexpected(payment, None, fact, summary)
         return Decision(_paid_with(payment, fact))
     if ours and payment.failure == _CAPTURE_FAILED:
-        return Decision(payment)
+        # If the failure came first, the money's way in and out is still to be booked.
+        late = postings.capture(conn, payment, reference, amount, currency, {})
+        both = [late, late.reversal(kind="capture_failure", reason=_CAPTURE_FAILED["message"])]
+        return Decision(payment, [] if postings.posted(conn, payment, "capture", reference) else both)
     if not ours or payment.state in ENDED:
         # Refunds and disputes of this money carry no tag, so they find the payment by its reference.
         stray = postings.capture(conn, payment, reference, amount, currency, {})

@@ -55,6 +55,8 @@ def reported(conn: Connection, payment: Payment, fact: DisputeFact) -> Decision:
         return Decision(payment, early=True)
     # Money follows the provider's movements and not the status, so even a stale report can add one.
     journals = [postings.dispute(conn, payment, movement, fact.currency) for movement in fact.movements]
+    if fact.reference is None:
+        return Decision(payment, journals)
 
     row = conn.execute(_FIND, {"payment_id": payment.id, "reference": fact.reference}).first()
     known = Dispute(*row) if row else None

@@ -1,13 +1,14 @@
 """What Payonce needs from a provider."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 from typing import Any, ClassVar, Protocol
 
 from app.errors import Refusal
 from app.providers.facts import Failure, ProviderFact, Tag
+from app.providers.lines import Line
 
 
 class Kind(StrEnum):
@@ -111,6 +112,7 @@ class Adapter(Protocol):
     key_lifetime: ClassVar[timedelta]
     default_rate_limit: ClassVar[int]
     can_look_up: ClassVar[bool]
+    can_pull: ClassVar[bool]
 
     def __init__(self, credentials: Credentials) -> None: ...
 
@@ -126,6 +128,9 @@ class Adapter(Protocol):
 
     def look_up(self, order: Order) -> Outcome:
         """Read the present state of what the order concerns. Only called if `can_look_up`."""
+
+    def settled_lines(self, first: datetime, last: datetime | None) -> Iterator[Line]:
+        """The report for a period, ends included, or `ProviderUnavailable`. Only called if `can_pull`."""
 
     def check_credentials(self) -> str | None:
         """What is wrong, if anything."""

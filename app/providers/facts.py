@@ -91,7 +91,7 @@ DisputeStatus = Literal["inquiry", "open", "won", "lost", "closed"]
 
 @dataclass(frozen=True, kw_only=True)
 class DisputeFact(_AboutPayment):
-    reference: str
+    reference: str | None  # None from a report, which shows the money and not the dispute.
     status: DisputeStatus
     amount: int
     currency: str

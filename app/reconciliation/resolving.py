@@ -10,8 +10,8 @@ from sqlalchemy import Connection, text
 from app import cases, ledger
 from app.cases import Case, CaseKind
 from app.errors import Conflict, Invalid
-from app.ledger import Journal, credit, debit
-from app.payments import guard, operations, postings, refund_rows, splits, store
+from app.ledger import Journal, accounts, credit, debit
+from app.payments import guard, operations, postings, refund_rows, store
 from app.payments.decisions import Fact, Move, NoEffect
 from app.payments.operations import CHARGING, Operation
 from app.payments.states import ENDED, PAID, State
@@ -19,6 +19,7 @@ from app.payments.store import Cause, Payment
 from app.providers.contract import Kind
 from app.providers.facts import PaymentFact, RefundFact, Reported, Tag, failure
 from app.reconciliation import parked
+from app.reconciliation.settlements import differences, fixes, sql
 from app.sensitive import has_card_number
 
 _BY_OPERATOR = failure("resolved_by_operator", "An operator confirmed with the provider that it did not happen.")
@@ -133,9 +134,12 @@ def _mark_succeeded(fix: _Fix) -> None:
 
 
 def _accept(fix: _Fix) -> None:
-    """Book the amount that the provider reported. Anything above the payment's amount goes to suspense."""
+    """Book what the provider reported. Anything above the payment's amount goes to suspense."""
     evidence = fix.case.evidence
-    if evidence["fact_type"] == PaymentFact.__name__:
+    if fix.case.kind == CaseKind.MISSING_IN_LEDGER:
+        fix.apply(fixes.fact_to_accept(fix.conn, fix.case))
+        fixes.require_matched(fix.conn, fix.case)
+    elif evidence["fact_type"] == PaymentFact.__name__:
         fix.apply(TypeAdapter(PaymentFact).validate_python(evidence["fact"]))
     elif evidence["fact_type"] == RefundFact.__name__:
         # Ours was not made as asked. With it out of the way, the provider's is adopted.
@@ -146,11 +150,14 @@ def _accept(fix: _Fix) -> None:
 
 
 def _reclassify(fix: _Fix) -> None:
-    """Move what is in suspense to the account where it belongs."""
+    """Move what is in suspense, or a difference with the provider, to the account where it belongs."""
     account = fix.resolution.account
-    if account is None:
-        raise Invalid("invalid_account", "An account is needed, to say where the money belongs.")
-    splits.require_recipient(account)
+    if account is None or account.partition(":")[0] in (postings.SUSPENSE, "psp_clearing"):
+        raise Invalid("invalid_account", "An account is needed, other than suspense or clearing.")
+    accounts.require_open_to_merchants(account)
+    if fix.case.kind in differences.KINDS:
+        fixes.write_off(fix.conn, fix.case, account, reason=fix.resolution.reason, actor=fix.resolution.actor)
+        return
     payment = fix.payment
     for currency, amount in postings.in_suspense(fix.conn, payment.id).items():
         journal = Journal(
@@ -179,14 +186,18 @@ _FIXES: dict[str, tuple[str, ...]] = {
     CaseKind.CANCEL_REFUSED: ("retry", "mark_failed"),
     CaseKind.MONEY_IN_SUSPENSE: ("reclassify",),
     CaseKind.PARKED: ("retry",),
+    CaseKind.MISSING_IN_LEDGER: ("accept", "reclassify"),
+    CaseKind.MISSING_AT_PROVIDER: ("reclassify",),
+    CaseKind.AMOUNT_DIFFERS: ("reclassify",),
+    CaseKind.UNKNOWN_LINE: ("reclassify",),
 }
 # Nothing would open these again, and their fix is the only way out for the money or the row.
 _CANNOT_BE_DISMISSED = (CaseKind.MONEY_IN_SUSPENSE, CaseKind.PARKED)
 
 
 def actions_of(kind: str) -> tuple[str, ...]:
-    fixes = _FIXES.get(kind, ())
-    return fixes if kind in _CANNOT_BE_DISMISSED else (*fixes, "dismiss")
+    names = _FIXES.get(kind, ())
+    return names if kind in _CANNOT_BE_DISMISSED else (*names, "dismiss")
 
 
 def actions_for(case: Case) -> dict[str, str]:
@@ -201,6 +212,8 @@ def resolve(conn: Connection, case_id: str, resolution: Resolution) -> Case:
         raise Invalid("invalid_reason", "A reason is needed, and it must not hold a card number.")
     if resolution.reference is not None and not re.fullmatch(r"[!-~]{1,255}", resolution.reference):
         raise Invalid("invalid_reference", "The reference is the provider's id, which has no spaces.")
+    if case.kind in differences.KINDS:
+        sql.take_turn(conn, case.evidence["provider"])
     if case.payment_id:
         store.lock(conn, case.payment_id)
     closed = cases.close_case(conn, case.id, action=resolution.action, reason=resolution.reason, actor=resolution.actor)

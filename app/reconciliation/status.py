@@ -1,12 +1,14 @@
 """The installation's health at a glance."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from sqlalchemy import Connection, text
 
 from app.merchants import provider_accounts
 from app.reconciliation import runs
 from app.reconciliation.runs import Run
+from app.reconciliation.settlements import differences
 from outbox import rows
 
 
@@ -22,6 +24,8 @@ class Status:
     last_sweep: Run | None
     last_audit: Run | None
     last_full_audit: Run | None
+    last_settlement: Run | None
+    unmatched_lines_per_day: dict[date, int]
 
 
 def status(conn: Connection) -> Status:
@@ -39,4 +43,6 @@ def status(conn: Connection) -> Status:
         last_sweep=latest.get("sweep"),
         last_audit=max(audits, key=lambda run: run.finished_at, default=None),
         last_full_audit=latest.get("audit_full"),
+        last_settlement=latest.get("settlement"),
+        unmatched_lines_per_day=differences.unmatched_lines_per_day(conn),
     )

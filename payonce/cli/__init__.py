@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from app.errors import UsageError
-from payonce.cli import accounts, ledger, local, operations, processes
+from payonce.cli import accounts, ledger, local, operations, processes, settlements
 
 
 class _Failure(click.ClickException):
@@ -53,7 +53,7 @@ def cli() -> None:
 for command in (
     *(local.demo, local.up),
     *(processes.migrate, processes.web, processes.relay, processes.worker, processes.beat),
-    *(accounts.merchants, accounts.keys, accounts.providers, ledger.ledger),
+    *(accounts.merchants, accounts.keys, accounts.providers, ledger.ledger, settlements.settlements),
     *(operations.status, operations.sweep, operations.audit, operations.cases, operations.outbox),
 ):
     cli.add_command(command)

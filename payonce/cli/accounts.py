@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from payonce.cli.output import json_option, print_json, print_record, print_rows
+from payonce.cli.times import START_OF_DAY
 from payonce.cli.wiring import open_database, operator_name, transaction
 
 if TYPE_CHECKING:
@@ -105,6 +106,8 @@ def _account_options(command: Callable[..., None]) -> Callable[..., None]:
         json_option,
         click.option("--default", "make_default", is_flag=True, help="Use it for payments that name no provider."),
         click.option("--rate-limit", type=click.IntRange(1, 1_000_000), help="Calls a second, over all workers."),
+        click.option("--shared/--not-shared", default=None, help="Other systems take payments on it too."),
+        click.option("--books-from", type=START_OF_DAY, help="Report lines from before this day are not Payonce's."),
         click.option("--base-url", help="Another address for the provider's API."),
     ):
         command = option(command)
@@ -240,6 +243,8 @@ def _describe(account: ProviderAccount) -> dict[str, Any]:
         "default": account.is_default,
         "base_url": account.base_url,
         "rate_limit": account.rate_limit,
+        "books_from": account.books_from,
+        "shared": account.shared,
         "paused": account.paused_reason is not None,
         "paused_reason": account.paused_reason,
         "webhook_path": account.webhook_path,

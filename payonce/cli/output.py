@@ -3,10 +3,13 @@
 import json
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
-from typing import Any, TypeVar
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -43,13 +46,18 @@ def print_rows(
         click.echo("  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=False)).rstrip())
 
 
-def with_progress(items: Iterator[T], total: int, doing: str) -> Iterator[T]:
-    """Show a bar on standard error, if that is a terminal and the output is going somewhere else."""
+def progress_bar(*, hidden: bool = False) -> "Progress":
+    """On standard error, if that is a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 
-    hidden = sys.stdout.isatty() or not sys.stderr.isatty()
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden) as progress:
+    hidden = hidden or not sys.stderr.isatty()
+    return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden)
+
+
+def with_progress(items: Iterator[T], total: int, doing: str) -> Iterator[T]:
+    """For a command that prints as it goes, so no bar if that output is on the terminal too."""
+    with progress_bar(hidden=sys.stdout.isatty()) as progress:
         yield from progress.track(items, total=total, description=doing)
 
 
@@ -64,6 +72,8 @@ def plain(value: object) -> str:
             return "yes" if value else "no"
         case datetime():
             return f"{value:%F %T} UTC"
+        case date():
+            return str(value)
         case str():
             return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
         case _:

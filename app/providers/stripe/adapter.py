@@ -5,14 +5,15 @@ committed; then it is confirmed. So a lost confirmation is settled by reading a 
 one intent cannot succeed twice, not even a forgotten key can charge again.
 """
 
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 from urllib.parse import quote
 
 from app.providers.contract import Answered, Credentials, Kind, NotFound, Notice, Order, Outcome, Refused, Unknown
 from app.providers.facts import ProviderFact
-from app.providers.stripe import calls, webhooks
+from app.providers.lines import Line
+from app.providers.stripe import balance, calls, webhooks
 from app.providers.stripe.client import Client, Trouble
 from app.providers.stripe.objects import UNITS, read_fact
 
@@ -25,6 +26,7 @@ class StripeAdapter:
     # Stripe allows 25 calls a second per endpoint, and a payment uses two endpoints.
     default_rate_limit: ClassVar[int] = 50
     can_look_up: ClassVar[bool] = True
+    can_pull: ClassVar[bool] = True
 
     def __init__(self, credentials: Credentials) -> None:
         self._client = Client(credentials)
@@ -49,6 +51,9 @@ class StripeAdapter:
         else:
             outcome = self._find_refund(order)
         return NotFound() if isinstance(outcome, Refused) else outcome
+
+    def settled_lines(self, first: datetime, last: datetime | None) -> Iterator[Line]:
+        return balance.settled_lines(self._client, first, last)
 
     def check_credentials(self) -> str | None:
         reply = self._client.call("get", "/v1/balance")

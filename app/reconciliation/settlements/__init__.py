@@ -1,0 +1,5 @@
+"""Settlement: proving the books against the provider's reports, in both directions.
+
+`importing` stores a report's lines once each, `booking` posts what only reports tell, `matching` pairs the
+rest with journals, `explaining` brings the guard what a line proves, and `differences` makes cases of what is left.
+"""

@@ -1,0 +1,148 @@
+"""Where the reports and the ledger disagree. Each difference has one case, for as long as it lasts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from sqlalchemy import Connection, text
+
+from app import cases, db, money
+from app.cases import CaseKind, Problem
+from app.merchants.provider_accounts import ProviderAccount
+from app.reconciliation.settlements import coverage, matching, sql
+
+# Past this, the report is another account's or a start date is missing, and one more case says so.
+MAX_CASES = 10_000
+_MAX_ALERTS = 20
+KINDS = (CaseKind.MISSING_AT_PROVIDER, CaseKind.MISSING_IN_LEDGER, CaseKind.AMOUNT_DIFFERS, CaseKind.UNKNOWN_LINE)
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: str
+    reference: str
+    movement: str
+    payment_id: str | None
+    occurred_at: datetime
+    line: str | None  # Its key.
+    reported: dict[str, int]
+    booked: dict[str, int]
+
+    @property
+    def summary(self) -> str:
+        reported, booked = (
+            " and ".join(money.display(amount, currency) for currency, amount in side.items()) or "nothing"
+            for side in (self.reported, self.booked)
+        )
+        if self.kind == CaseKind.UNKNOWN_LINE:
+            return f"Line {self.reference} for {reported} has the unknown type {self.movement!r}. It is in suspense."
+        return f"For the {self.movement} {self.reference}, the reports show {reported} and the ledger {booked}."
+
+
+@dataclass(frozen=True)
+class Review:
+    differences: list[Difference]  # Those that have a case.
+    total: int
+
+
+_OF_OPEN_LINES = text(f"""
+    SELECT CASE WHEN l.kind = 'unknown' THEN 'unknown_line'
+                WHEN gap.booked IS NULL THEN 'missing_in_ledger' ELSE 'amount_differs' END,
+           coalesce(l.reference, CASE WHEN l.kind = 'capture' THEN l.charge_reference END, l.key),
+           CASE WHEN l.kind = 'unknown' THEN l.provider_type ELSE l.kind END, l.payment_id, l.occurred_at, l.key,
+           CASE WHEN l.kind = 'unknown' THEN jsonb_build_object(l.settled_currency, l.gross)
+                ELSE coalesce(gap.reported, '{{}}') END,
+           coalesce(gap.booked, '{{}}')
+    FROM (
+        SELECT DISTINCT ON (kind, name) *, coalesce(CASE WHEN kind <> 'unknown' THEN reference END, key) AS name
+        FROM settlement_lines l WHERE provider_id = :provider_id AND status = 'open'
+          AND NOT (:can_look_up AND coalesce((SELECT state = 'processing' FROM payments WHERE id = payment_id), false))
+        ORDER BY kind, name, occurred_at DESC
+    ) l, LATERAL (
+        SELECT jsonb_object_agg(currency, reported) FILTER (WHERE reported <> 0) AS reported,
+               jsonb_object_agg(currency, booked) FILTER (WHERE booked <> 0) AS booked
+        FROM ({matching.GAP}) sides
+    ) gap
+""")
+
+# A movement that was taken back before it settled shows in no report, and nor does its reversal.
+_ITS_LINES = "SELECT FROM settlement_lines WHERE reference = j.reference AND provider_id = :provider_id"
+_OF_UNREPORTED_JOURNALS = text(f"""
+    SELECT 'missing_at_provider', j.reference, j.kind, j.payment_id, j.posted_at, NULL,
+           jsonb_build_object(), jsonb_build_object(e.currency, e.amount)
+    FROM {sql.BOOKED}
+    WHERE j.posted_at BETWEEN :first AND :last
+      AND NOT EXISTS ({_ITS_LINES} AND kind = j.kind AND status <> 'external' OFFSET 0)
+      AND (EXISTS ({_ITS_LINES} OFFSET 0)
+           OR j.reverses IS NULL AND NOT EXISTS (SELECT FROM journals WHERE reverses = j.id OFFSET 0))
+""")
+
+_OPEN_LINES_PER_DAY = text("""
+    SELECT CAST(occurred_at AS date), count(*) FROM settlement_lines WHERE status = 'open' GROUP BY 1 ORDER BY 1
+""")
+
+
+def review(conn: Connection, account: ProviderAccount, grace: timedelta, *, reference: str, actor: str) -> Review:
+    """Match what can be matched, open a case for each new difference, and close the case of each that is gone."""
+    matching.match_open_lines(conn, account, reference=reference, actor=actor)
+    prefix = f"{account.id}:"
+    had_case = {
+        (kind.value, subject)
+        for kind in KINDS
+        for subject in cases.open_subjects(conn, kind)
+        if subject.startswith(prefix)
+    }
+    old: list[Difference] = []
+    new: list[Difference] = []
+    gone, total = set(had_case), 0
+    for difference in _find(conn, account, grace):
+        total += 1
+        if (known := (difference.kind, _subject(account, difference))) in had_case:
+            gone.discard(known)
+            old.append(difference)
+        elif len(new) < MAX_CASES:
+            new.append(difference)
+    del new[max(MAX_CASES - len(old), 0) :]
+
+    for kind, subject in gone:
+        cases.settle(conn, [subject], "The reports and the ledger no longer differ in this way.", kind=CaseKind(kind))
+    for number, difference in enumerate(new):
+        open_case(conn, account, difference, _subject(account, difference), alert=number < _MAX_ALERTS)
+    if total > MAX_CASES:
+        summary = f"Settlement of {account.id} has {total} differences. Only {MAX_CASES} at a time get a case."
+        cases.open_case(
+            conn, Problem(CaseKind.TOO_MANY_DIFFERENCES, account.id, summary), merchant_id=account.merchant_id
+        )
+    else:
+        cases.settle(conn, [account.id], "Every difference has its own case.", kind=CaseKind.TOO_MANY_DIFFERENCES)
+    return Review(old + new, total)
+
+
+def open_case(conn: Connection, account: ProviderAccount, difference: Difference, subject: str, *, alert: bool) -> None:
+    problem = Problem(
+        CaseKind(difference.kind), subject, difference.summary, vars(difference) | {"provider": account.id}
+    )
+    cases.open_case(conn, problem, merchant_id=account.merchant_id, payment_id=difference.payment_id, alert=alert)
+
+
+def unmatched_lines_per_day(conn: Connection) -> dict[date, int]:
+    return {day: count for day, count in conn.execute(_OPEN_LINES_PER_DAY)}  # noqa: C416 (a Result has keys)
+
+
+def _find(conn: Connection, account: ProviderAccount, grace: timedelta) -> Iterator[Difference]:
+    scope = sql.scope(account)
+    for row in db.stream(conn, _OF_OPEN_LINES, **scope, can_look_up=account.adapter_type.can_look_up):
+        yield Difference(*row)
+    if due := coverage.due(conn, account, grace):
+        oldest = None
+        for row in db.stream(conn, _OF_UNREPORTED_JOURNALS, **scope, first=due.unchecked_from, last=due.last):
+            oldest = min(oldest or row.posted_at, row.posted_at)
+            yield Difference(*row)
+        coverage.advance(conn, account, due, oldest)
+
+
+def _subject(account: ProviderAccount, difference: Difference) -> str:
+    name = (
+        difference.line if difference.kind == CaseKind.UNKNOWN_LINE else f"{difference.movement}:{difference.reference}"
+    )
+    return f"{account.id}:{name}"

@@ -1,0 +1,114 @@
+"""A settled line is the provider's word too, and so can settle a payment or refund that we were unsure of."""
+
+from sqlalchemy import Connection, text
+
+from app import db
+from app.db import AnyRow
+from app.merchants.provider_accounts import ProviderAccount
+from app.payments import guard, operations, refund_rows, store
+from app.payments.states import State
+from app.payments.store import Cause, Payment
+from app.providers.facts import (
+    DisputeFact,
+    DisputeMovement,
+    PaymentFact,
+    ProviderFact,
+    RefundFact,
+    Reported,
+    Tag,
+    failure,
+)
+from app.providers.lines import LineKind
+from app.reconciliation.settlements import sql
+
+_RETURNED = failure("refund_returned", "The provider's report shows that the refund came back.")
+_REFUND_KINDS = (LineKind.REFUND, LineKind.REFUND_FAILURE)
+
+_WITHOUT_A_JOURNAL = text("""
+    SELECT * FROM settlement_lines l WHERE provider_id = :provider_id AND status = 'open' AND payment_id IS NOT NULL
+      AND NOT EXISTS (
+          SELECT FROM journals WHERE reference = l.reference AND kind = l.kind AND provider_id = :provider_id OFFSET 0
+      )
+    ORDER BY kind, occurred_at
+""")
+
+# Refunds of one payment for one amount are interchangeable, so a line that names none may take any that is free.
+_NAME_BY_AMOUNT = text(f"""
+    UPDATE settlement_lines l SET reference = (
+        SELECT j.reference FROM {sql.BOOKED}
+        WHERE j.payment_id = l.payment_id AND j.kind = l.kind AND (e.amount, e.currency) = (l.amount, l.currency)
+          AND NOT EXISTS (
+              SELECT FROM settlement_lines
+              WHERE reference = j.reference AND kind = j.kind AND provider_id = :provider_id
+          )
+        ORDER BY j.posted_at LIMIT 1
+    )
+    WHERE key = :key AND provider_id = :provider_id
+""")
+
+
+def explain_open_lines(conn: Connection, account: ProviderAccount, *, actor: str) -> None:
+    """Only what we asked for, at the amount that we asked. Anything else is a difference for a person."""
+    for line in db.stream(conn, _WITHOUT_A_JOURNAL, provider_id=account.id):
+        if line.reference is None:
+            conn.execute(_NAME_BY_AMOUNT, sql.scope(account) | {"key": line.key})
+        elif _is_expected(conn, account, store.lock(conn, line.payment_id), line):
+            guard.apply(conn, line.payment_id, fact_of(line), Cause("settlement", line.import_id, actor))
+
+
+def fact_of(line: AnyRow) -> ProviderFact:
+    amount = abs(line.amount)
+    if line.kind in _REFUND_KINDS:
+        failed = line.kind == LineKind.REFUND_FAILURE
+        return RefundFact(
+            payment_reference=line.payment_reference,
+            tag=Tag("", line.payment_id, line.operation_id) if line.operation_id else None,
+            reference=line.reference,
+            status="failed" if failed else "succeeded",
+            amount=amount,
+            currency=line.currency,
+            failure=_RETURNED if failed else None,
+            returned=failed,
+        )
+    if line.kind in (LineKind.DISPUTE, LineKind.DISPUTE_REVERSAL):
+        return DisputeFact(
+            payment_reference=line.payment_reference,
+            reference=None,
+            status="open",
+            amount=amount,
+            currency=line.currency,
+            reason=None,
+            reported_at=line.occurred_at,
+            movements=(DisputeMovement(line.kind, line.reference, amount),),
+        )
+    return PaymentFact(
+        payment_reference=line.reference,
+        status=Reported.CAPTURED if line.kind == LineKind.CAPTURE else Reported.CAPTURE_FAILED,
+        currency=line.currency,
+        amount_captured=amount,
+        charge_reference=line.charge_reference,
+    )
+
+
+def has_its_usual_sign(line: AnyRow) -> bool:
+    money_in = line.kind in (LineKind.CAPTURE, LineKind.REFUND_FAILURE, LineKind.DISPUTE_REVERSAL)
+    return bool(line.amount > 0 if money_in else line.amount < 0)
+
+
+def _is_expected(conn: Connection, account: ProviderAccount, payment: Payment, line: AnyRow) -> bool:
+    if line.currency != payment.currency or not has_its_usual_sign(line):
+        return False
+    if line.kind in _REFUND_KINDS:
+        refund = refund_rows.find(conn, payment.id, line.reference)
+        operation = operations.find(conn, line.operation_id) if line.operation_id else None
+        asked = refund or (
+            operation if operation and operation.refund_id and operation.payment_id == payment.id else None
+        )
+        return asked is not None and asked.amount == abs(line.amount)
+    # A slow method is in the report from the start, before it has succeeded or failed.
+    if payment.state is State.PROCESSING and account.adapter_type.can_look_up:
+        return False
+    if line.kind == LineKind.CAPTURE_FAILURE:
+        return bool(-line.amount == (payment.amount_captured or payment.amount))
+    in_part = payment.capture == "manual" and line.amount < payment.amount
+    return line.kind == LineKind.CAPTURE and (line.amount == payment.amount or in_part)

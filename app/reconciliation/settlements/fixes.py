@@ -1,0 +1,89 @@
+"""What an operator can do about a difference. Neither a line's amounts nor a journal is ever edited."""
+
+from sqlalchemy import Connection, text
+
+from app import ledger
+from app.cases import Case, CaseKind
+from app.db import AnyRow
+from app.errors import Conflict
+from app.ledger import Entry, Journal, credit, debit
+from app.merchants import provider_accounts
+from app.payments.postings import SUSPENSE
+from app.providers.facts import ProviderFact
+from app.reconciliation.settlements import explaining, matching, sql
+
+_LINE = text("SELECT * FROM settlement_lines WHERE key = :key AND provider_id = :provider_id AND status = 'open'")
+_SET_LINE = text("""
+    UPDATE settlement_lines SET status = :status, reference = coalesce(reference, :reference)
+    WHERE key = :key AND provider_id = :provider_id
+""")
+_GAP = text(f"""
+    SELECT gap.currency, gap.reported - gap.booked AS amount
+    FROM (SELECT CAST(:kind AS text) AS kind, CAST(:reference AS text) AS reference, '' AS currency, 0 AS amount) l,
+         LATERAL ({matching.GAP}) gap
+""")
+# The write-off counts as a line, so that the movement adds up, and so that a real line which comes later does not.
+_ADD_CORRECTION = text("""
+    INSERT INTO settlement_lines (key, provider_id, import_id, kind, provider_type, occurred_at, amount, currency,
+                                  gross, fee, settled_currency, reference, payment_id, status)
+    VALUES (:case_id || ':' || :currency, :provider_id, :case_id, :kind, 'write_off', now(), :amount, :currency,
+            :amount, 0, :currency, :reference, :payment_id, 'matched')
+""")
+_CLOSE_LINES = text("""
+    UPDATE settlement_lines SET status = 'matched'
+    WHERE reference = :reference AND kind = :kind AND provider_id = :provider_id AND status = 'open'
+""")
+
+
+def fact_to_accept(conn: Connection, case: Case) -> ProviderFact:
+    line = _open_line(conn, case)
+    if line.payment_id is None or line.reference is None or not explaining.has_its_usual_sign(line):
+        raise Conflict("invalid_state", "The line does not name a movement of a payment of ours. Reclassify it.")
+    return explaining.fact_of(line)
+
+
+def require_matched(conn: Connection, case: Case) -> None:
+    """After a fact was accepted, its line must add up, or the case would only open again."""
+    line = _open_line(conn, case)
+    movement = sql.scope(provider_accounts.get(conn, line.provider_id)) | {
+        "kind": line.kind,
+        "reference": line.reference,
+    }
+    if conn.execute(_GAP, movement).first():
+        raise Conflict("invalid_state", "Booking this line would not explain it. Reclassify it.")
+    conn.execute(_CLOSE_LINES, movement)
+
+
+def write_off(conn: Connection, case: Case, to_account: str, *, reason: str, actor: str) -> None:
+    """Bring the clearing account into line with the provider, with the difference going to `to_account`."""
+    account = provider_accounts.get(conn, case.evidence["provider"])
+    scope = sql.scope(account) | {"key": case.evidence["line"], "reference": case.evidence["reference"]}
+    if case.kind == CaseKind.UNKNOWN_LINE:
+        line = _open_line(conn, case)
+        conn.execute(_SET_LINE, scope | {"status": "booked"})
+        source, gaps = SUSPENSE, {line.settled_currency: line.gross}
+    else:
+        if case.kind != CaseKind.MISSING_AT_PROVIDER:
+            scope["reference"] = _open_line(conn, case).reference or scope["reference"]
+            conn.execute(_SET_LINE, scope | {"status": "open"})
+        movement = scope | {"kind": case.evidence["movement"], "case_id": case.id, "payment_id": case.payment_id}
+        source, gaps = account.clearing_account, {row.currency: int(row.amount) for row in conn.execute(_GAP, movement)}
+        for currency, amount in gaps.items():
+            conn.execute(_ADD_CORRECTION, movement | {"currency": currency, "amount": -amount})
+        conn.execute(_CLOSE_LINES, movement)
+
+    entries: list[Entry] = []
+    for currency, amount in gaps.items():
+        entries += debit(source, amount, currency), credit(to_account, amount, currency)
+    if any(gaps.values()):
+        journal = Journal(
+            kind="write_off", entries=tuple(entries), reason=reason, reference=case.id, payment_id=case.payment_id
+        )
+        ledger.post(conn, account.merchant_id, journal, actor=actor)
+
+
+def _open_line(conn: Connection, case: Case) -> AnyRow:
+    line = conn.execute(_LINE, {"key": case.evidence["line"], "provider_id": case.evidence["provider"]}).first()
+    if line is None:
+        raise Conflict("invalid_state", "This line is settled in the books. Dismiss the case, and post any correction.")
+    return line

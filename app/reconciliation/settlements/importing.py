@@ -1,0 +1,165 @@
+"""Importing a report, in one transaction: all of it or none, and nothing twice."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import BinaryIO
+
+from sqlalchemy import Connection, Engine, text
+
+from app import paging
+from app.cases import CaseKind
+from app.db import AnyRow, Json
+from app.errors import UsageError
+from app.ids import new_id
+from app.merchants import provider_accounts
+from app.merchants.provider_accounts import ProviderAccount
+from app.reconciliation import reports, runs
+from app.reconciliation.settlements import booking, coverage, differences, sql, staging
+from app.reconciliation.settlements.differences import Difference
+from app.reconciliation.settlements.staging import Source
+from app.settings import Settings
+
+
+@dataclass(frozen=True)
+class Summary:
+    id: str | None  # None for a dry run.
+    format: str
+    lines: int
+    new_lines: int
+    matched: int
+    external: int
+    # By currency. `net` is the change in the balance at the provider, with payouts left out.
+    net: dict[str, int]
+    fees: dict[str, int]
+    payouts: dict[str, int]
+    mismatches: list[Difference]  # In this report's lines, or missing from every report.
+    open_differences: int  # In all of this account's reports.
+
+
+@dataclass(frozen=True)
+class Import:
+    id: str
+    provider_id: str
+    source: str
+    format: str
+    actor: str
+    lines: int
+    new_lines: int
+    mismatches: int
+    covers_from: datetime | None
+    covers_to: datetime | None
+    created_at: datetime
+
+
+_RECORD = text("""
+    INSERT INTO settlement_imports (id, merchant_id, provider_id, source, format, actor, covers_from, covers_to)
+    VALUES (:id, :merchant_id, :provider_id, :source, :format, :actor, :covers_from, :covers_to)
+""")
+_RECORD_RESULT = text(
+    "UPDATE settlement_imports SET lines = :lines, new_lines = :new, mismatches = :bad WHERE id = :id"
+)
+_TOTALS = text("""
+    SELECT settled_currency, count(*) AS lines, sum(fee) AS fees, sum(gross) FILTER (WHERE kind = 'fee') AS other_fees,
+           sum(gross - fee) FILTER (WHERE kind <> 'payout') AS net,
+           -sum(gross) FILTER (WHERE kind = 'payout') AS payouts,
+           count(*) FILTER (WHERE status = 'matched') AS matched,
+           count(*) FILTER (WHERE status = 'external') AS external
+    FROM staged s,
+         LATERAL (SELECT status FROM settlement_lines WHERE key = s.key AND provider_id = :provider_id OFFSET 0) l
+    GROUP BY 1 ORDER BY 1
+""")
+_IN_THIS_REPORT = text("SELECT key FROM staged WHERE key = ANY(:keys)")
+_LEFT_IN_SUSPENSE = text("""
+    SELECT 'money_in_suspense', l.reference, l.kind, l.payment_id, l.occurred_at, l.key,
+           jsonb_build_object(l.currency, l.amount), jsonb_build_object(l.currency, l.amount)
+    FROM fresh l WHERE l.status = 'open' AND l.kind = 'capture'
+      AND l.payment_id IN (SELECT subject FROM cases WHERE status = 'open' AND kind = 'money_in_suspense')
+    LIMIT :limit
+""")
+
+
+def file_source(account: ProviderAccount, name: str, file: BinaryIO, options: reports.ReadOptions) -> Source:
+    report = reports.read_report(file, options)
+    if report.provider_kind not in (None, account.kind):
+        raise UsageError(
+            f"This is a report from {report.provider_kind}, and {account.id} is an account at {account.kind}."
+        )
+    return Source(name, report.format, report.lines, report.keys_are_ids)
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > reports.MAX_BYTES:
+        raise UsageError(f"The file is over the limit of {reports.MAX_BYTES // 2**30} GiB. Download a shorter period.")
+
+
+def import_report(
+    engine: Engine, settings: Settings, provider_id: str, source: Source, *, actor: str, dry_run: bool = False
+) -> Summary:
+    """A dry run does all the same work, and rolls it back."""
+    with engine.connect() as conn:
+        summary = _import(conn, settings, provider_id, source, actor)
+        if dry_run:
+            return replace(summary, id=None)
+        conn.commit()
+    return summary
+
+
+def list_imports(conn: Connection, window: paging.Window) -> paging.Page[Import]:
+    return paging.newest_first(conn, "settlement_imports", Import, {}, window)
+
+
+def _import(conn: Connection, settings: Settings, provider_id: str, source: Source, actor: str) -> Summary:
+    sql.take_turn(conn, provider_id)
+    account, import_id = provider_accounts.get(conn, provider_id), new_id("imp")
+    scope = sql.scope(account)
+    staging.load(conn, source)
+    first, last = source.period or coverage.of_staged_lines(conn)
+    about: Json = {"id": import_id, "source": source.name, "format": source.format, "actor": actor}
+    conn.execute(_RECORD, scope | about | {"covers_from": first, "covers_to": last})
+
+    if staging.supersede(conn, scope):
+        booking.book(conn, account, "superseded", reference=import_id, actor=actor, undo=True)
+    restated = [_restatement(row) for row in staging.restated(conn, scope, differences.MAX_CASES)]
+    new_lines = staging.store_new(conn, scope, import_id)
+    booking.book(conn, account, "fresh", reference=import_id, actor=actor)
+
+    review = differences.review(conn, account, settings.settlement_grace, reference=import_id, actor=actor)
+    for number, difference in enumerate(restated):
+        differences.open_case(conn, account, difference, f"restated:{account.id}:{difference.line}", alert=number == 0)
+    here = {None, *conn.scalars(_IN_THIS_REPORT, {"keys": [each.line for each in review.differences]})}
+    in_suspense = [Difference(*row) for row in conn.execute(_LEFT_IN_SUSPENSE, {"limit": differences.MAX_CASES})]
+    mismatches = [each for each in review.differences if each.line in here] + restated + in_suspense
+
+    totals = conn.execute(_TOTALS, scope).all()
+    summary = Summary(
+        id=import_id,
+        format=source.format,
+        lines=sum(row.lines for row in totals),
+        new_lines=new_lines,
+        matched=sum(row.matched for row in totals),
+        external=sum(row.external for row in totals),
+        net={row.settled_currency: int(row.net or 0) for row in totals},
+        fees={row.settled_currency: int(row.fees - (row.other_fees or 0)) for row in totals},
+        payouts={row.settled_currency: int(row.payouts or 0) for row in totals},
+        mismatches=mismatches,
+        open_differences=review.total,
+    )
+    conn.execute(_RECORD_RESULT, {"id": import_id, "lines": summary.lines, "new": new_lines, "bad": len(mismatches)})
+    runs.record(conn, "settlement", {"provider": account.id, "lines": summary.lines, "mismatches": len(mismatches)})
+    return summary
+
+
+def _restatement(row: AnyRow) -> Difference:
+    """The first telling stays in the books. A provider never changes a line, so one of the two files was edited."""
+    same_net = row.gross - row.fee == row.old_gross - row.old_fee and row.settled_currency == row.old_currency
+    now, before = (row.gross, row.old_gross) if same_net else (row.gross - row.fee, row.old_gross - row.old_fee)
+    return Difference(
+        kind=CaseKind.AMOUNT_DIFFERS,
+        reference=row.reference,
+        movement=f"restated {row.kind}",
+        payment_id=row.payment_id,
+        occurred_at=row.occurred_at,
+        line=row.key,
+        reported={row.settled_currency: now},
+        booked={row.old_currency: before},
+    )

@@ -1,0 +1,62 @@
+"""The parts of SQL that the steps of settlement share.
+
+An import can multiply a table's size without its statistics knowing. So look-ups are written as correlated
+subqueries, which the planner can only run as one index probe a row.
+"""
+
+from sqlalchemy import Connection, text
+
+from app import db
+from app.db import Json
+from app.merchants.provider_accounts import ProviderAccount
+from app.providers.lines import MOVEMENT_KINDS
+
+STORED_COLUMNS = """
+    key, kind, provider_type, occurred_at, amount, currency, gross, fee, settled_currency,
+    reference, payment_reference, charge_reference, tagged_payment_id, operation_id, payment_id, status
+"""
+
+IS_MOVEMENT = f"l.kind IN ({', '.join(repr(kind.value) for kind in sorted(MOVEMENT_KINDS))})"
+
+# The payment that line `l` is about.
+PAYMENT_ID = """coalesce(
+    (SELECT id FROM payments WHERE provider_reference = l.payment_reference AND provider_id = :provider_id),
+    (SELECT id FROM payments WHERE charge_reference = l.charge_reference AND provider_id = :provider_id LIMIT 1),
+    (SELECT id FROM payments WHERE id = l.tagged_payment_id AND provider_id = :provider_id)
+)"""
+
+# A capture goes by its payment's reference, which some reports leave out.
+REFERENCE = f"""coalesce(l.reference, CASE WHEN l.kind IN ('capture', 'capture_failure')
+    THEN (SELECT provider_reference FROM payments WHERE id = {PAYMENT_ID}) END)"""
+
+# Of a line that is about no payment of ours. Fees and payouts have no tag, and are the merchant's all the same.
+IS_EXTERNAL = f"""(
+    l.occurred_at < coalesce(CAST(:books_from AS date), '-infinity')
+    OR :shared AND l.tagged_payment_id IS NULL AND ({IS_MOVEMENT} OR l.kind = 'unknown')
+)"""
+
+# What each movement's journal did to the clearing account, as `j` and `e`.
+BOOKED = """
+    journals j JOIN entries e ON e.journal_id = j.id AND j.provider_id = :provider_id
+        AND e.account_id = ANY(ARRAY(SELECT id FROM accounts WHERE merchant_id = :merchant_id AND code = :clearing))
+"""
+
+_ONE_AT_A_TIME = text("SELECT pg_advisory_xact_lock(hashtext('payonce.settlement'), hashtext(:provider_id))")
+
+
+def scope(account: ProviderAccount) -> Json:
+    return {
+        "provider_id": account.id,
+        "merchant_id": account.merchant_id,
+        "clearing": account.clearing_account,
+        "books_from": account.books_from,
+        "shared": account.shared,
+    }
+
+
+def take_turn(conn: Connection, provider_id: str) -> None:
+    """One import, review or fix at a time for each provider account. This comes before any payment's lock."""
+    db.lift_timeouts(conn)
+    conn.execute(text("SET LOCAL lock_timeout = 0"))
+    conn.execute(_ONE_AT_A_TIME, {"provider_id": provider_id})
+    conn.execute(text("SELECT set_config('lock_timeout', '30s', true), set_config('work_mem', '64MB', true)"))
