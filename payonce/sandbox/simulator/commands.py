@@ -80,6 +80,10 @@ def held_webhooks(account: Account) -> list[Json]:
     return [vars(held) | {"body": held.body.decode()} for held in account.webhooks.take_held()]
 
 
+def hold_refunds(account: Account, hold: bool = True) -> None:
+    account.settings.put("hold_refunds", hold)
+
+
 def forget_keys(account: Account) -> None:
     account.keys.clear()
 
@@ -102,6 +106,7 @@ COMMANDS: dict[str, Command] = {
     "fault_count": fault_count,
     "webhooks": webhooks,
     "held_webhooks": held_webhooks,
+    "hold_refunds": hold_refunds,
     "forget_keys": forget_keys,
     "advance": advance,
     "settle_in": books.settle_in,

@@ -14,7 +14,10 @@ TIMEOUT_SECONDS = 30  # a command waits for the early webhooks that it causes
 
 
 class Control:
-    """Watches and steers one account, from any thread or process. A refusal raises ControlError."""
+    """Watches and steers one account, from any thread or process. A refusal raises ControlError.
+
+    At Adyen, a payment or a refund is named by its PSP reference or by the merchant's `reference`.
+    """
 
     def __init__(self, url: str, api_key: str) -> None:
         self.url = url
@@ -84,8 +87,10 @@ class Control:
 
     # What shoppers, banks and staff do
 
-    def authenticate(self, intent_id: str, succeed: bool = True) -> None:
-        self._send("authenticate", intent_id=intent_id, succeed=succeed)
+    def authenticate(self, intent_id: str, succeed: bool = True) -> str | None:
+        """Answer a challenge. Adyen returns the `redirectResult` that the shopper would bring back."""
+        result: str | None = self._send("authenticate", intent_id=intent_id, succeed=succeed)
+        return result
 
     def finish_processing(self, intent_id: str, succeed: bool = True) -> None:
         self._send("finish_processing", intent_id=intent_id, succeed=succeed)
@@ -115,6 +120,20 @@ class Control:
     def close_dispute(self, dispute_id: str, won: bool) -> None:
         self._send("close_dispute", dispute_id=dispute_id, won=won)
 
+    # What happens only at Adyen
+
+    def fail_capture(self, intent_id: str) -> None:
+        """Take back a capture that had succeeded."""
+        self._send("fail_capture", intent_id=intent_id)
+
+    def reverse_refund(self, refund_id: str) -> None:
+        """Return a succeeded refund's money with REFUNDED_REVERSED, where `fail_refund` sends REFUND_FAILED."""
+        self._send("reverse_refund", refund_id=refund_id)
+
+    def second_chargeback(self, dispute_id: str) -> None:
+        """Withdraw the money of a won dispute again, for good."""
+        self._send("second_chargeback", dispute_id=dispute_id)
+
     # Settlement
 
     def settle_in(self, currency: str, rates: Mapping[str, str]) -> None:
@@ -126,7 +145,7 @@ class Control:
         return dict(self._send("balance"))
 
     def payout(self) -> dict[str, int]:
-        """Pay out every positive balance, and return what was paid."""
+        """Pay out every positive balance, and return what was paid. At Adyen this closes a batch."""
         return dict(self._send("payout"))
 
     def account_fee(self, amount: int, currency: str) -> None:

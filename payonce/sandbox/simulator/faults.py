@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from payonce.sandbox.simulator.records import Action, ControlError, Json
-from payonce.sandbox.simulator.wire import Reply
+from payonce.sandbox.simulator.wire import JSON, Reply
 
 FAULTS = (
     "lost_request",
@@ -80,8 +80,9 @@ class FaultPlan:
         return fault
 
     def tampered(self, action: Action, reply: Reply) -> Reply:
+        is_json = JSON.items() <= reply.headers.items()
         for index, (target, fields) in enumerate(self._tampering):
-            if reply.status == 200 and target in (action, ANY_ACTION):
+            if reply.status in (200, 201) and is_json and target in (action, ANY_ACTION):
                 del self._tampering[index]
                 return replace(reply, body=json.dumps(json.loads(reply.body) | fields))
         return reply

@@ -20,8 +20,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Provider:
-    # API calls arrive under this path.
-    api_prefix: str
+    # API calls arrive under these paths.
+    api_prefixes: tuple[str, ...]
     # The key a request presents, and whether this provider could have issued it.
     api_key: Callable[[Request], str]
     accepts: Callable[[str], bool]

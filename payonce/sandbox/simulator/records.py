@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 Action = Literal["create", "confirm", "capture", "cancel", "refund", "lookup"]
-MovementKind = Literal["capture", "refund", "refund_failure", "dispute", "dispute_reversal"]
+MovementKind = Literal["capture", "capture_failure", "refund", "refund_failure", "dispute", "dispute_reversal"]
 
 
 @dataclass(frozen=True)

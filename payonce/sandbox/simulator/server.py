@@ -12,12 +12,13 @@ from typing import Self
 
 from payonce.sandbox.simulator import commands, gateway
 from payonce.sandbox.simulator.account import Accounts, Site
+from payonce.sandbox.simulator.adyen import ADYEN
 from payonce.sandbox.simulator.store import Store
 from payonce.sandbox.simulator.stripe import STRIPE
 from payonce.sandbox.simulator.wire import Reply, Request, json_reply
 
 HOST = "127.0.0.1"
-PROVIDERS = (STRIPE,)
+PROVIDERS = (STRIPE, ADYEN)
 MAX_BODY_BYTES = 1 << 20
 STOP_POLL_SECONDS = 0.05
 
@@ -72,7 +73,7 @@ class Simulator:
 
     def _route(self, request: Request) -> Reply | None:
         for provider in PROVIDERS:
-            if request.path.startswith(provider.api_prefix):
+            if request.path.startswith(provider.api_prefixes):
                 return gateway.serve(provider, self._accounts, request, hooks=self)
             if request.path.startswith(provider.page_prefix):
                 return provider.page(self._accounts, request)

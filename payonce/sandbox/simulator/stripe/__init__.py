@@ -4,7 +4,7 @@ from payonce.sandbox.simulator.provider import Provider
 from payonce.sandbox.simulator.stripe import api, challenge, commands, errors
 
 STRIPE = Provider(
-    api_prefix="/v1/",
+    api_prefixes=("/v1/",),
     api_key=lambda request: request.bearer,
     accepts=lambda api_key: api_key.startswith("sk_test_"),
     action=api.action,

@@ -4,11 +4,11 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.cards import CARDS
 from payonce.sandbox.simulator.faults import Fault
 from payonce.sandbox.simulator.provider import Answer
 from payonce.sandbox.simulator.records import Action, Json
 from payonce.sandbox.simulator.stripe import balance, idempotency, intents, objects, refunds
-from payonce.sandbox.simulator.stripe.cards import CARDS
 from payonce.sandbox.simulator.stripe.errors import INTERNAL_ERROR, ApiError, InvalidParameter
 from payonce.sandbox.simulator.stripe.form import Form
 from payonce.sandbox.simulator.wire import Request, json_reply

@@ -1,9 +1,10 @@
 """The control commands that play the shopper, the bank and the merchant's staff."""
 
+from payonce.sandbox.simulator import cards
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.provider import Command
 from payonce.sandbox.simulator.records import Json
-from payonce.sandbox.simulator.stripe import balance, cards, challenge, disputes, lifecycle, objects, refunds, reports
+from payonce.sandbox.simulator.stripe import balance, challenge, disputes, lifecycle, objects, refunds, reports
 from payonce.sandbox.simulator.stripe.errors import unexpected_state
 
 
@@ -41,7 +42,6 @@ COMMANDS: dict[str, Command] = {
     "finish_processing": finish_processing,
     "lapse_hold": lapse_hold,
     "dashboard_refund": refunds.dashboard_refund,
-    "hold_refunds": refunds.hold_refunds,
     "finish_refund": refunds.finish_refund,
     "fail_refund": refunds.fail_refund,
     "open_dispute": disputes.open_dispute,

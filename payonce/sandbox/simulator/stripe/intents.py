@@ -3,9 +3,10 @@
 import secrets
 from dataclasses import dataclass
 
+from payonce.sandbox.simulator import bank, cards
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.records import Json
-from payonce.sandbox.simulator.stripe import amounts, cards, challenge, lifecycle, objects
+from payonce.sandbox.simulator.stripe import amounts, challenge, lifecycle, objects
 from payonce.sandbox.simulator.stripe.errors import ApiError, InvalidParameter, unexpected_state
 from payonce.sandbox.simulator.stripe.form import Form
 
@@ -136,10 +137,12 @@ def _attempt(account: Account, intent: Json, how: Confirmation) -> None:
 
 def _payment_choices(form: Form) -> Json:
     """The fields that may be given when creating and replaced when confirming."""
-    cards.check_token(form.text("payment_method"))
+    token = form.text("payment_method")
+    if token is not None and token not in cards.CARDS:
+        raise InvalidParameter(f"No such PaymentMethod: '{token}'", code="resource_missing", param="payment_method")
     choices = {
         "capture_method": form.choice("capture_method", "automatic", "automatic_async", "manual"),
-        "payment_method": form.text("payment_method"),
+        "payment_method": token,
         "setup_future_usage": form.choice("setup_future_usage", "off_session", "on_session"),
     }
     return {name: value for name, value in choices.items() if value is not None}
@@ -167,7 +170,7 @@ def _confirmation(form: Form, intent: Json) -> Confirmation:
     if intent["payment_method"] is None:
         message = "A PaymentIntent cannot be confirmed without a payment method."
         raise InvalidParameter(message, code="parameter_missing", param="payment_method")
-    if how.return_url is not None and not challenge.is_url(how.return_url):
+    if how.return_url is not None and not bank.is_url(how.return_url):
         raise InvalidParameter("Not a valid URL.", code="url_invalid", param="return_url")
     may_redirect = intent["automatic_payment_methods"]["allow_redirects"] != "never"
     if may_redirect and not (how.return_url or how.off_session):

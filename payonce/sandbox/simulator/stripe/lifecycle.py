@@ -1,9 +1,9 @@
 """An intent's changes of status, each with its charge, its money and its events."""
 
 from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.cards import CARDS, Decline
 from payonce.sandbox.simulator.records import Json
 from payonce.sandbox.simulator.stripe import balance, disputes, objects
-from payonce.sandbox.simulator.stripe.cards import CARDS, Decline
 
 HOLD_SECONDS = 7 * 24 * 3600
 OFF_SESSION_VISA_HOLD_SECONDS = (4 * 24 + 18) * 3600

@@ -4,15 +4,14 @@ from functools import partial
 
 from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.cards import CARDS, REFUND_FAILS_AFTER_SECONDS
 from payonce.sandbox.simulator.records import ControlError, Json
 from payonce.sandbox.simulator.stripe import amounts, balance, objects, paging
-from payonce.sandbox.simulator.stripe.cards import CARDS
 from payonce.sandbox.simulator.stripe.errors import ApiError, InvalidParameter
 from payonce.sandbox.simulator.stripe.form import Form
 
 CREATE_PARAMETERS = {"amount", "charge", "metadata[]", "payment_intent", "reason"}
 LIST_PARAMETERS = {"charge", "payment_intent", *paging.PARAMETERS}
-FAIL_AFTER_SECONDS = 1.0
 
 
 def create(account: Account, form: Form) -> Json:
@@ -35,10 +34,6 @@ def dashboard_refund(account: Account, intent_id: str, amount: int) -> str:
     return str(_issue(account, intent, amount, reason=None, metadata={})["id"])
 
 
-def hold_refunds(account: Account, hold: bool = True) -> None:
-    account.settings.put("hold_refunds", hold)
-
-
 def finish_refund(account: Account, refund_id: str) -> None:
     refund = objects.find(account, "refund", refund_id)
     if refund["status"] != "pending":
@@ -58,7 +53,7 @@ def schedule_failure(account: Account, refund: Json) -> None:
     """Arrange for a paid refund to bounce, if its card is the kind that does."""
     charge = objects.find(account, "charge", refund["charge"])
     if refund["status"] == "succeeded" and CARDS[charge["payment_method"]].refunds_fail:
-        account.later(FAIL_AFTER_SECONDS, partial(_fail, account, refund))
+        account.later(REFUND_FAILS_AFTER_SECONDS, partial(_fail, account, refund))
 
 
 def _issue(account: Account, intent: Json, amount: int | None, reason: str | None, metadata: Json) -> Json:

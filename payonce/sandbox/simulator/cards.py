@@ -1,9 +1,10 @@
-"""The payment method tokens, and what each one does."""
+"""The payment method tokens, and what each one does at every provider."""
 
 from dataclasses import dataclass
 
 from payonce.sandbox.simulator.faults import Fault
-from payonce.sandbox.simulator.stripe.errors import InvalidParameter
+
+REFUND_FAILS_AFTER_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,3 @@ CARDS = {
     "pm_sandbox_slowReply": Card(fault=Fault("slow", seconds=3)),
     "pm_sandbox_processing": Card(stays_processing=True),
 }
-
-
-def check_token(token: str | None) -> None:
-    if token is not None and token not in CARDS:
-        raise InvalidParameter(f"No such PaymentMethod: '{token}'", code="resource_missing", param="payment_method")

@@ -1,0 +1,68 @@
+"""The control commands that play the shopper, the bank and the merchant's staff."""
+
+import re
+from typing import Any
+
+from payonce.sandbox.simulator import cards
+from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.adyen import disputes, notifications, objects, payments, refunds, settlement
+from payonce.sandbox.simulator.adyen.objects import PAYMENT, REFUND
+from payonce.sandbox.simulator.provider import Command
+from payonce.sandbox.simulator.records import ControlError, Json
+from payonce.sandbox.simulator.webhooks import Endpoint
+
+HEX = re.compile(r"([0-9a-fA-F]{2})+")
+
+
+def webhooks(account: Account, **options: Any) -> None:
+    endpoint = Endpoint(**options)
+    if not HEX.fullmatch(endpoint.secret):
+        raise ControlError("Adyen's HMAC key is written in hexadecimal")
+    account.register(endpoint)
+
+
+def read_payment(account: Account, intent_id: str) -> Json:
+    return objects.find(account, PAYMENT, intent_id)
+
+
+def finish_processing(account: Account, intent_id: str, succeed: bool = True) -> None:
+    payments.decide(account, objects.find(account, PAYMENT, intent_id, "received"), None if succeed else cards.DECLINED)
+
+
+def lapse_hold(account: Account, intent_id: str) -> None:
+    payments.lapse(account, objects.find(account, PAYMENT, intent_id, *payments.LAPSES))
+
+
+def fail_capture(account: Account, intent_id: str) -> None:
+    payment = objects.find(account, PAYMENT, intent_id, "captured")
+    payments.enter(account, payment, "capture_failed", amount_captured=0)
+    settlement.move(account, "CaptureFailed", payment, payment["capture"])
+    notifications.announce(account, "CAPTURE_FAILED", payment, payment["capture"], reason="Capture Failed")
+
+
+def catch_up(account: Account) -> None:
+    for payment in objects.every(account, PAYMENT):
+        payments.lapse_if_due(account, payment)
+    for refund in objects.every(account, REFUND):
+        refunds.schedule_failure(account, refund)
+
+
+COMMANDS: dict[str, Command] = {
+    "webhooks": webhooks,
+    "intent": read_payment,
+    "authenticate": payments.authenticate,
+    "finish_processing": finish_processing,
+    "lapse_hold": lapse_hold,
+    "fail_capture": fail_capture,
+    "dashboard_refund": refunds.dashboard_refund,
+    "finish_refund": refunds.finish_refund,
+    "fail_refund": refunds.fail_refund,
+    "reverse_refund": refunds.reverse_refund,
+    "open_dispute": disputes.open_dispute,
+    "close_dispute": disputes.close_dispute,
+    "second_chargeback": disputes.second_chargeback,
+    "payout": settlement.payout,
+    "account_fee": settlement.account_fee,
+    "balance_line": settlement.balance_line,
+    "report": settlement.report,
+}

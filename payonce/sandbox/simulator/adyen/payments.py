@@ -1,0 +1,163 @@
+"""Authorisations, and a payment's changes of status."""
+
+import base64
+import secrets
+
+from payonce.sandbox.simulator import bank, cards
+from payonce.sandbox.simulator.account import Account
+from payonce.sandbox.simulator.adyen import disputes, notifications, objects, settlement, shapes
+from payonce.sandbox.simulator.adyen.errors import Rejected
+from payonce.sandbox.simulator.adyen.objects import PAYMENT
+from payonce.sandbox.simulator.cards import CARDS, Decline
+from payonce.sandbox.simulator.records import Json
+
+CHALLENGE_PREFIX = "/checkoutshopper/threeDS/"
+# How long a payment may stay in a status, and the event that ends it.
+LAPSES = {"authorised": (28 * 24 * 3600, "EXPIRE"), "challenged": (24 * 3600, "OFFER_CLOSED")}
+REFUSALS = {
+    cards.DECLINED: ("2", "Refused"),
+    cards.AUTHENTICATION_FAILED: ("11", "3D Not Authenticated"),
+    cards.NO_FUNDS: ("12", "Not enough balance"),
+    cards.AUTHENTICATION_REQUIRED: ("38", "Authentication required"),
+}
+WITHOUT_THE_SHOPPER = ("Subscription", "UnscheduledCardOnFile")
+
+
+def create(account: Account, body: Json) -> Json:
+    token = card_token(account, body)
+    if not bank.is_url(body["returnUrl"]):
+        raise Rejected("14_031", "The return URL is not valid")
+    if body.get("storePaymentMethod"):
+        shapes.require(body, "shopperReference", "recurringProcessingModel")
+    payment = objects.new(
+        account,
+        PAYMENT,
+        status="received",
+        since=account.now(),
+        reference=body["reference"],
+        merchant_account=body["merchantAccount"],
+        amount=body["amount"]["value"],
+        currency=body["amount"]["currency"],
+        amount_captured=0,
+        amount_refunded=0,
+        amount_disputed=0,
+        card=token,
+        manual_capture=body.get("additionalData", {}).get("manualCapture") == "true",
+        return_url=body["returnUrl"],
+        store_for=body["shopperReference"] if body.get("storePaymentMethod") else None,
+        redirect_result=None,
+    )
+    objects.name(account, PAYMENT, payment["reference"], payment)
+
+    card = CARDS[token]
+    off_session = (
+        body.get("shopperInteraction") == "ContAuth" and body.get("recurringProcessingModel") in WITHOUT_THE_SHOPPER
+    )
+    if card.challenges and not off_session:
+        return _challenge(account, payment)
+    if card.stays_processing:
+        return _result(payment, "Received")
+    decide(account, payment, cards.AUTHENTICATION_REQUIRED if card.challenges else card.decline)
+    return dict(payment["result"])
+
+
+def details(account: Account, body: Json) -> Json:
+    """The result of the authorisation, whatever has become of the payment since."""
+    payment = objects.named(account, "redirect", body["details"]["redirectResult"])
+    if payment is None:
+        raise Rejected("14_018", "The redirect result is not valid")
+    return dict(payment["result"])
+
+
+def payment_methods(account: Account, body: Json) -> Json:
+    return {"paymentMethods": [{"type": "scheme", "name": "Cards", "brands": ["visa", "mc"]}]}
+
+
+def card_token(account: Account, body: Json) -> str:
+    """The sandbox token that was sent, or the one behind a card that this shopper stored."""
+    token: str = body["paymentMethod"]["storedPaymentMethodId"]
+    if token in CARDS:
+        return token
+    stored_by = objects.named(account, "stored", token)
+    if stored_by is None or stored_by["store_for"] != body.get("shopperReference"):
+        raise Rejected("800", "Contract not found")
+    shapes.require(body, "recurringProcessingModel")
+    return str(stored_by["card"])
+
+
+def authenticate(account: Account, intent_id: str, succeed: bool = True) -> str:
+    payment = objects.find(account, PAYMENT, intent_id, "challenged")
+    # Like Adyen's, it has characters that must be decoded from the query before it is sent back.
+    redirect_result = "Ab02b4c0!" + base64.b64encode(secrets.token_bytes(32)).decode()
+    objects.update(account, payment, redirect_result=redirect_result)
+    objects.name(account, "redirect", redirect_result, payment)
+    decide(account, payment, None if succeed else cards.AUTHENTICATION_FAILED)
+    return redirect_result
+
+
+def decide(account: Account, payment: Json, decline: Decline | None) -> None:
+    if decline:
+        code, reason = REFUSALS[decline]
+        result = _result(payment, "Refused") | {"refusalReason": reason, "refusalReasonCode": code}
+        enter(account, payment, "refused", result=result)
+        notifications.announce(account, "AUTHORISATION", payment, success=False, reason=reason)
+        return
+    stored = _store_card(account, payment) if payment["store_for"] else {}
+    enter(account, payment, "authorised", result=_result(payment, "Authorised") | {"additionalData": stored})
+    operations = ["CANCEL", "CAPTURE", "REFUND"]
+    notifications.announce(account, "AUTHORISATION", payment, additionalData=stored, operations=operations)
+    if not payment["manual_capture"]:
+        capture = {"id": objects.new_reference(), "amount": payment["amount"], "currency": payment["currency"]}
+        collect(account, payment, capture)
+
+
+def collect(account: Account, payment: Json, capture: Json) -> None:
+    """Take the money and release the rest of the hold. An automatic capture sends no webhook."""
+    enter(account, payment, "captured", amount_captured=capture["amount"], capture=capture)
+    settlement.move(account, "Settled", payment, capture)
+    if payment["manual_capture"]:
+        notifications.announce(account, "CAPTURE", payment, capture)
+    if CARDS[payment["card"]].disputes:
+        disputes.open_dispute(account, payment["id"])
+
+
+def lapse(account: Account, payment: Json) -> None:
+    _, code = LAPSES[payment["status"]]
+    enter(account, payment, "expired")
+    notifications.announce(account, code, payment)
+
+
+def lapse_if_due(account: Account, payment: Json) -> None:
+    if payment["status"] in LAPSES and account.now() >= payment["since"] + LAPSES[payment["status"]][0]:
+        lapse(account, payment)
+
+
+def enter(account: Account, payment: Json, status: str, **fields: object) -> None:
+    objects.update(account, payment, status=status, since=account.now(), **fields)
+
+
+def _challenge(account: Account, payment: Json) -> Json:
+    """The reply has no pspReference, and the link does not give it away."""
+    page = secrets.token_hex(12)
+    enter(account, payment, "challenged")
+    objects.name(account, "page", page, payment)
+    url = f"{account.site.url}{CHALLENGE_PREFIX}{account.id}/{page}"
+    action = {"type": "redirect", "paymentMethodType": "scheme", "method": "GET", "url": url}
+    return {"resultCode": "RedirectShopper", "action": action}
+
+
+def _store_card(account: Account, payment: Json) -> Json:
+    token = objects.new_reference()
+    objects.name(account, "stored", token, payment)
+    return {
+        "tokenization.shopperReference": payment["store_for"],
+        "tokenization.storedPaymentMethodId": token,
+        "tokenization.store.operationType": "created",
+    }
+
+
+def _result(payment: Json, code: str) -> Json:
+    result = {"resultCode": code, "pspReference": payment["id"], "merchantReference": payment["reference"]}
+    if code == "Authorised":
+        result["amount"] = {"currency": payment["currency"], "value": payment["amount"]}
+    return result
