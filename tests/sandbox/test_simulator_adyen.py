@@ -276,7 +276,7 @@ def test_held_refund_is_silent_until_it_ends(control):
     assert (events(control), moved(control)[1:]) == ([("REFUND", "false"), ("REFUND", "true")], [("refund", -700)])
 
 
-def test_three_chargeback_movements_share_one_reference(control):
+def test_chargeback_events_share_one_reference(control):
     dispute = control.open_dispute(paid(control))
     with pytest.raises(ControlError):
         control.second_chargeback(dispute)
@@ -286,6 +286,7 @@ def test_three_chargeback_movements_share_one_reference(control):
     codes = ("NOTIFICATION_OF_CHARGEBACK", "CHARGEBACK", "CHARGEBACK_REVERSED", "SECOND_CHARGEBACK")
     assert [(item["eventCode"], item["pspReference"]) for item in items(control)] == [(code, dispute) for code in codes]
     assert moved(control)[1:] == [("dispute", -2000), ("dispute_reversal", 2000), ("dispute", -2000)]
+    assert [each.reference for each in control.movements()[1:]] == [f"{dispute}:{code}" for code in codes[1:]]
 
 
 def test_key_lasts_seven_days_and_has_64_characters(control):

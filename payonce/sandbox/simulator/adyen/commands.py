@@ -36,7 +36,7 @@ def lapse_hold(account: Account, intent_id: str) -> None:
 def fail_capture(account: Account, intent_id: str) -> None:
     payment = objects.find(account, PAYMENT, intent_id, "captured")
     payments.enter(account, payment, "capture_failed", amount_captured=0)
-    settlement.move(account, "CaptureFailed", payment, payment["capture"])
+    settlement.move(account, "CaptureFailed", payment, payment["capture"], payment["id"])
     notifications.announce(account, "CAPTURE_FAILED", payment, payment["capture"], reason="Capture Failed")
 
 

@@ -48,7 +48,7 @@ def _enter(account: Account, dispute: Json, status: str, code: str) -> None:
     payment = objects.payment_of(account, dispute)
     objects.update(account, dispute, status=status)
     if row_type := ROW_TYPES.get(code):
-        settlement.move(account, row_type, payment, dispute)
+        settlement.move(account, row_type, payment, dispute, f"{dispute['id']}:{code}")
         withdrawn = -dispute["amount"] if status == "won" else dispute["amount"]
         objects.update(account, payment, amount_disputed=payment["amount_disputed"] + withdrawn)
     notifications.announce(account, code, payment, dispute, reason=REASON)

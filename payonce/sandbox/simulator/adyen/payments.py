@@ -114,7 +114,7 @@ def decide(account: Account, payment: Json, decline: Decline | None) -> None:
 def collect(account: Account, payment: Json, capture: Json) -> None:
     """Take the money and release the rest of the hold. An automatic capture sends no webhook."""
     enter(account, payment, "captured", amount_captured=capture["amount"], capture=capture)
-    settlement.move(account, "Settled", payment, capture)
+    settlement.move(account, "Settled", payment, capture, payment["id"])
     if payment["manual_capture"]:
         notifications.announce(account, "CAPTURE", payment, capture)
     if CARDS[payment["card"]].disputes:

@@ -45,7 +45,7 @@ def finish_refund(account: Account, refund_id: str) -> None:
     refund = objects.find(account, REFUND, refund_id, "pending")
     payment = objects.payment_of(account, refund)
     objects.update(account, refund, status="succeeded")
-    settlement.move(account, "Refunded", payment, refund)
+    settlement.move(account, "Refunded", payment, refund, refund["id"])
     notifications.announce(account, "REFUND", payment, refund)
     schedule_failure(account, refund)
 
@@ -71,7 +71,7 @@ def _fail(account: Account, refund: Json, code: str) -> None:
     if refund["status"] == "pending":
         notifications.announce(account, "REFUND", payment, refund, success=False, reason="Refund declined")
     else:
-        settlement.move(account, ROW_TYPES[code], payment, refund)
+        settlement.move(account, ROW_TYPES[code], payment, refund, refund["id"])
         # A late failure is sent with success "true".
         notifications.announce(account, code, payment, refund, reason="Refund Failed")
     objects.update(account, refund, status="failed")

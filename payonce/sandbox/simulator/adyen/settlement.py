@@ -59,8 +59,8 @@ COLUMNS = (
 )
 
 
-def move(account: Account, row_type: str, payment: Json, part: Json) -> None:
-    """Book the amount of a capture, a refund or a dispute."""
+def move(account: Account, row_type: str, payment: Json, part: Json, name: str) -> None:
+    """Book the amount of a capture, a refund or a dispute. `name` is the movement's reference."""
     kind, sign = MOVEMENTS[row_type]
     amount, currency = sign * part["amount"], payment["currency"]
     settled = UNITS.settle(account, amount, currency)
@@ -81,7 +81,7 @@ def move(account: Account, row_type: str, payment: Json, part: Json) -> None:
     account.record(
         Movement(
             kind=kind,
-            reference=payment["id"] if kind in ("capture", "capture_failure") else part["id"],
+            reference=name,
             payment_reference=payment["id"],
             amount=amount,
             currency=currency,
