@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -69,6 +70,7 @@ _DISPUTE_STEPS = {
 _PAYMENT_ID = re.compile(r"pay_[0-9A-Za-z]{26}\Z")
 _OPERATION_ID = re.compile(r"op_[0-9A-Za-z]{26}\Z")
 _PAYOUT_ID = re.compile(r"TX[0-9A-Z]{1,60}XT\b")
+_NOT_ALPHANUMERIC = re.compile(r"[^0-9A-Za-z]")
 _BATCH = re.compile(r"0*([0-9]{1,18})(?:[.,]0{1,2})?")
 
 _Row = dict[str, str]
@@ -144,11 +146,12 @@ def _reference(row: _Row, kind: LineKind, provider_type: str) -> str | None:
 
 
 def _key(row: _Row, provider_type: str, sums: str) -> str:
-    """Made of what survives a spreadsheet: not the time, the merchant's own references, case or spacing."""
+    """Made of what survives a spreadsheet: not the time, the merchant's own references, case, spacing or accents."""
     batch = _BATCH.fullmatch(row["batch"])
     if not batch:
         raise BadCell("batch", "is not a batch number")
-    parts = (row["account"], batch[1], provider_type, row["psp_reference"], sums, " ".join(row["modification"].split()))
+    modification = _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFC", row["modification"]))
+    parts = (row["account"], batch[1], provider_type, row["psp_reference"], modification, sums)
     return hashlib.sha256("\n".join(parts).lower().encode()).hexdigest()[:32]
 
 

@@ -14,6 +14,7 @@ _is_whole = re.compile(r"-?[0-9]{1,10}").fullmatch
 _SYMBOL = re.compile(r"(?<![0-9.,\s])[$€£¥]\s*|\s*[$€£¥](?=[-)]?$)")
 _SIGNED = re.compile(r"[-\u2212](.+)|(.+)-|\((.+)\)")
 _EITHER_MARK = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_EXPONENT = re.compile(r"[0-9.,]+[Ee][+-]?[0-9]+")
 _MARKS = {"point": ".", "comma": ","}
 # Groups are of three digits, or of two as in India.
 _NUMBERS = {
@@ -61,6 +62,8 @@ class Amounts:
                     self._as_downloaded = False
                 whole = number[1].replace(number[2], "") if number[2] else number[1]
                 return f"{'-' if negative else ''}{whole}.{number[3] or ''}"
+        if _EXPONENT.fullmatch(digits):
+            raise BadCell(field, "is in scientific notation, which drops digits; import the file as downloaded")
         raise BadCell(field, f"is not an amount such as 1234{self._marks[0]}56")
 
 

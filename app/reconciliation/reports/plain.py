@@ -73,7 +73,7 @@ PLAIN = Format(
     keys_are_ids=True,
     columns={name: (name,) for name in _REQUIRED + _OPTIONAL},
     required=_REQUIRED,
-    signature=("date", "type", "gross"),
+    signature=("id", "date", "gross"),
     advice=ADVICE,
     reader=_reader,
 )

@@ -99,6 +99,8 @@ def _is_blank(cells: list[str]) -> bool:
 
 
 def _located(bad: BadCell, number: int, names: list[str], row: list[str], place: int | None) -> BadReport:
+    if fold("".join(row)).startswith("total"):
+        return BadReport(f"Line {number} is a row of totals, not a line of the report. Remove it.")
     if place is None:
         return BadReport(f"Line {number}: the missing column {bad.field} {bad.problem}.")
     return BadReport(f"Line {number}, column {_shown(names[place])}: {_shown(row[place])} {bad.problem}.")

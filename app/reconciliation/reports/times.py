@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
-from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
+from dateutil import parser
 
 from app.reconciliation.reports.contract import BadCell, ReadOptions
 
@@ -36,6 +36,7 @@ _ZONES = {name: timezone(timedelta(hours=hours)) for hours, names in _HOURS_AHEA
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)(?=$|[ ,T])", re.ASCII)
 # With hyphens and a short year, the year could as well be first.
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<!-)\d\d)(?=$|[ ,T])", re.ASCII)
+_DAY_COUNT = re.compile(r"\d{5}([.,]\d+)?")
 _MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 # dateutil reads GMT+1 as POSIX does, an hour behind.
 _BEFORE_OFFSET = re.compile(r"(UTC|GMT) ?(?=[+-])")
@@ -73,6 +74,8 @@ class Times:
     def _parse(self, text: str) -> datetime:
         if len(text) > _MAX_CHARACTERS or "\x00" in text:
             raise ValueError(text)
+        if _DAY_COUNT.fullmatch(text):
+            raise BadCell("date", "is a spreadsheet's count of days; format the column as dates and save it again")
         if found := _YEAR_FIRST.match(text):
             day = date(int(found[1]), int(found[3]), int(found[4]))
         elif found := _YEAR_LAST.match(text):

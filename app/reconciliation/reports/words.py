@@ -17,7 +17,7 @@ def check_ids(fields: tuple[str, ...], ids: tuple[str, ...]) -> None:
     """Empty ones pass."""
     # Sound ids are the rule, so one look at all of them together usually settles it.
     text = "".join(ids)
-    if len(text) <= _MAX_CHARACTERS and text.isascii() and text.isidentifier():
+    if len(text) <= _MAX_CHARACTERS and text.isascii() and text.replace("-", "_").isidentifier():
         return
     for field, value in zip(fields, ids, strict=True):
         if len(value) > _MAX_CHARACTERS or not (value.isascii() and value.isprintable()):
