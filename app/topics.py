@@ -9,6 +9,7 @@ SWEEP = Topic("sweep", queue="maintenance")
 SEAL = Topic("seal", queue="maintenance")
 AUDIT_RECENT = Topic("audit_recent", queue="maintenance")
 AUDIT_FULL = Topic("audit_full", queue="maintenance")
+REPORT = Topic("report", queue="maintenance")
 SETTLEMENT_PULL = Topic("settlement_pull", queue="maintenance")
 SETTLEMENT_REVIEW = Topic("settlement_review", queue="maintenance")
 

@@ -37,4 +37,6 @@ def test_the_runbook_has_every_kind_of_case_with_its_actions():
 
 
 def test_the_runbook_explains_every_action():
-    assert sorted(find(r"^\| `(\w+)` \|", "runbook.md")) == sorted(ACTIONS)
+    before_the_cases = (DOCS / "runbook.md").read_text().partition("\n## Cases")[0]
+
+    assert sorted(re.findall(r"^\| `(\w+)` \|", before_the_cases, re.MULTILINE)) == sorted(ACTIONS)

@@ -12,6 +12,7 @@ from app.cases import alerts
 from app.merchants.provider_accounts import Keyring
 from app.payments import inbox
 from app.payments.dispatch import Dispatcher, Throttle
+from app.reconciliation.settlements import pulling
 from app.sensitive import redact
 from app.settings import Settings
 from outbox import Lease
@@ -30,6 +31,7 @@ class RowRunner:
         self.handlers: dict[str, Callable[[Lease], None]] = {
             topics.OPERATION.name: Dispatcher(engine, settings, keyring, throttle).run,
             topics.INBOX.name: partial(inbox.process, engine, settings, keyring),
+            topics.REPORT.name: partial(pulling.import_announced_report, engine, settings, keyring),
             topics.ALERT.name: partial(alerts.deliver, engine, settings),
             **{job.topic.name: partial(self._run_job, job) for job in jobs(engine, settings)},
         }

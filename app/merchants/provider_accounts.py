@@ -34,6 +34,8 @@ class ProviderAccount:
     paused_reason: str | None
     books_from: date | None
     shared: bool
+    merchant_account: str | None
+    report_host: str | None
     created_at: datetime
     encrypted_secrets: str = field(repr=False)
 
@@ -62,6 +64,9 @@ class Changes:
     make_default: bool = False
     books_from: date | None = None
     shared: bool | None = None
+    merchant_account: str | None = None
+    report_host: str | None = None
+    report_api_key: str | None = field(default=None, repr=False)
 
 
 class Keyring:
@@ -79,8 +84,8 @@ class Keyring:
         return [secrets[name] for name in names if secrets.get(name)]
 
     def _new_adapter(self, account: ProviderAccount) -> Adapter:
-        api_key = self.vault.decrypt(account.encrypted_secrets)["api_key"]
-        return account.adapter_type(Credentials(api_key, account.base_url, self._timeout_seconds))
+        secrets = self.vault.decrypt(account.encrypted_secrets)
+        return account.adapter_type(_credentials(account, secrets, self._timeout_seconds))
 
 
 _SELECT = f"SELECT {columns(ProviderAccount)} FROM provider_accounts"
@@ -100,7 +105,9 @@ _UPDATE = text("""
     UPDATE provider_accounts
     SET encrypted_secrets = :secrets, base_url = coalesce(:base_url, base_url),
         rate_limit = coalesce(:rate_limit, rate_limit), is_default = is_default OR :make_default,
-        books_from = coalesce(CAST(:books_from AS date), books_from), shared = coalesce(:shared, shared)
+        books_from = coalesce(CAST(:books_from AS date), books_from), shared = coalesce(:shared, shared),
+        merchant_account = coalesce(:merchant_account, merchant_account),
+        report_host = coalesce(:report_host, report_host)
     WHERE id = :id
 """)
 _CLEAR_DEFAULT = text("UPDATE provider_accounts SET is_default = false WHERE merchant_id = :id")
@@ -144,9 +151,13 @@ def update(conn: Connection, vault: Vault, account_id: str, changes: Changes) ->
         "make_default": changes.make_default,
         "books_from": changes.books_from,
         "shared": changes.shared,
+        "merchant_account": changes.merchant_account,
+        "report_host": None if changes.report_host is None else _origin(changes.report_host),
     }
     conn.execute(_UPDATE, values)
-    return get(conn, account_id)
+    account = get(conn, account_id)
+    account.adapter_type.check_account(_credentials(account, secrets, 0), secrets.get("webhook_secret"))
+    return account
 
 
 def get(conn: Connection, account_id: str) -> ProviderAccount:
@@ -191,10 +202,26 @@ def installation_id(conn: Connection) -> str:
     return str(conn.scalar(text("SELECT id FROM installation")))
 
 
+def _credentials(account: ProviderAccount, secrets: Json, timeout_seconds: float) -> Credentials:
+    return Credentials(
+        api_key=secrets["api_key"],
+        base_url=account.base_url,
+        timeout_seconds=timeout_seconds,
+        merchant_account=account.merchant_account,
+        report_host=account.report_host,
+        report_api_key=secrets.get("report_api_key"),
+    )
+
+
+def _origin(host: str) -> str:
+    parts = urlsplit(_checked_url(host if "://" in host else f"https://{host}"))
+    return f"{parts.scheme}://{parts.netloc.lower()}"
+
+
 def _rotated(old: Json, changes: Changes) -> Json:
     new = dict(old)
-    for name, pasted in (("api_key", changes.api_key), ("webhook_secret", changes.webhook_secret)):
-        if not pasted:
+    for name in ("api_key", "webhook_secret", "report_api_key"):
+        if not (pasted := getattr(changes, name)):
             continue
         if not re.fullmatch(r"[!-~]+", pasted.strip()):
             raise Invalid("invalid_secret", f"The {name.replace('_', ' ')} has spaces or characters outside ASCII.")

@@ -12,7 +12,7 @@ from app.payments.operations import CHARGING, Operation, Status
 from app.payments.states import ENDED, PAID, State
 from app.payments.store import Cause, Payment
 from app.providers.contract import Kind
-from app.providers.facts import Failure, PaymentFact, Puzzle, Reported, failure
+from app.providers.facts import Failure, PaymentFact, Puzzle, Rejection, Reported, failure
 
 _DECLINED = failure("declined", "The provider declined the payment.")
 _CAPTURE_FAILED = failure("capture_failed", "The capture failed after the provider had accepted it.")
@@ -22,6 +22,9 @@ _HOLDS_MONEY = (Reported.AUTHORISED, Reported.PROCESSING)
 
 def reported(conn: Connection, payment: Payment, fact: PaymentFact, cause: Cause) -> Decision:
     """What the provider's word means. Facts repeat and arrive out of order, so a stale one changes nothing."""
+    if fact.status is Reported.APPROVED:
+        status = Reported.AUTHORISED if payment.capture == "manual" else Reported.CAPTURED
+        fact = replace(fact, status=status, amount_captured=payment.amount if fact.amount is None else fact.amount)
     vouched_for = cause.source == "operator"
     ours = fact.payment_reference is None or payment.provider_reference in (None, fact.payment_reference)
     if fact.status is Reported.CAPTURED:
@@ -64,6 +67,13 @@ def puzzled(conn: Connection, payment: Payment, fact: Puzzle) -> Decision:
     tagged = [operation for operation in waiting if fact.tag and operation.id == fact.tag.operation_id]
     on_the_payment = [operation for operation in waiting if operation.kind is not Kind.REFUND]
     return unexpected(payment, next(iter(tagged or on_the_payment), None), fact, fact.detail)
+
+
+def rejected(conn: Connection, payment: Payment, fact: Rejection, cause: Cause) -> Decision:
+    for operation in operations.open_of(conn, payment.id, [Kind(fact.of)]):
+        if fact.tag is None or fact.tag.operation_id in (None, operation.id):
+            return had_no_effect(conn, payment, NoEffect(operation, fact.failure), cause)
+    return Decision(payment)
 
 
 def entered(payment: Payment, state: State, why: Failure | None = None) -> Payment:
@@ -186,7 +196,7 @@ def _awaiting_answer(conn: Connection, payment: Payment) -> Operation | None:
 
 
 def _difference(payment: Payment, fact: PaymentFact) -> str | None:
-    amount, currency = fact.amount or payment.amount, fact.currency or payment.currency
+    amount, currency = payment.amount if fact.amount is None else fact.amount, fact.currency or payment.currency
     if (amount, currency) == (payment.amount, payment.currency):
         return None
     asked = money.display(payment.amount, payment.currency)

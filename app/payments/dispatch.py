@@ -83,7 +83,8 @@ class Dispatcher:
         outcome = adapter.send(call.request, call.situation.key) if call.request else adapter.look_up(call.order)
         log.info("provider_called", operation=operation.kind, call=call.kind, outcome=type(outcome).__name__)
         result = transact(self.engine, lambda conn: _conclude(conn, lease, call, outcome))
-        self.throttle.report(account, healthy=_is_healthy(outcome))
+        if not (isinstance(outcome, Unknown) and outcome.may_be_stored and call.situation.history.doubtful_sends):
+            self.throttle.report(account, healthy=_is_healthy(outcome))
         return result
 
     def _wait_seconds(self, account: ProviderAccount) -> float:

@@ -14,9 +14,6 @@ from app.payments.states import ENDED, PAID
 from app.payments.store import Payment
 from app.providers.facts import DisputeFact, DisputeStatus
 
-# Breaks the tie between two reports from the same second.
-_USUAL_ORDER = ("inquiry", "open", "closed", "lost", "won")
-
 
 @dataclass(frozen=True)
 class Dispute:
@@ -28,7 +25,7 @@ class Dispute:
     currency: str
     reason: str | None
     provider_reference: str
-    reported_at: datetime
+    sequence: int
     created_at: datetime
 
 
@@ -37,10 +34,10 @@ _FIND = text(
 )
 _UPSERT = text(f"""
     INSERT INTO disputes AS known
-        (id, merchant_id, payment_id, status, amount, currency, reason, provider_reference, reported_at)
-    VALUES (:id, :merchant_id, :payment_id, :status, :amount, :currency, :reason, :reference, :reported_at)
+        (id, merchant_id, payment_id, status, amount, currency, reason, provider_reference, sequence)
+    VALUES (:id, :merchant_id, :payment_id, :status, :amount, :currency, :reason, :reference, :sequence)
     ON CONFLICT (payment_id, provider_reference) DO UPDATE
-    SET status = excluded.status, amount = excluded.amount, reported_at = excluded.reported_at,
+    SET status = excluded.status, amount = excluded.amount, sequence = excluded.sequence,
         reason = coalesce(known.reason, excluded.reason), version = known.version + 1
     RETURNING {columns(Dispute)}
 """)
@@ -60,7 +57,7 @@ def reported(conn: Connection, payment: Payment, fact: DisputeFact) -> Decision:
 
     row = conn.execute(_FIND, {"payment_id": payment.id, "reference": fact.reference}).first()
     known = Dispute(*row) if row else None
-    if known and _recency(fact) <= _recency(known):
+    if known and fact.sequence <= known.sequence:
         return Decision(payment, journals)
 
     owner = {"id": new_id("dsp"), "merchant_id": payment.merchant_id, "payment_id": payment.id}
@@ -78,7 +75,3 @@ def reported(conn: Connection, payment: Payment, fact: DisputeFact) -> Decision:
 
 def list_disputes(conn: Connection, window: paging.Window, **equal: str | None) -> paging.Page[Dispute]:
     return paging.newest_first(conn, "disputes", Dispute, equal, window)
-
-
-def _recency(report: Dispute | DisputeFact) -> tuple[datetime, int]:
-    return report.reported_at, _USUAL_ORDER.index(report.status)

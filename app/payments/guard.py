@@ -15,7 +15,7 @@ from app.payments import charges, disputes, operations, postings, refunds, state
 from app.payments.decisions import Close, Decision, Fact, Move, NoEffect, RefundRequested, Requested
 from app.payments.states import State
 from app.payments.store import Cause, Payment
-from app.providers.facts import DisputeFact, PaymentFact, Puzzle, RefundFact
+from app.providers.facts import DisputeFact, PaymentFact, Puzzle, RefundFact, Rejection
 
 Verdict = Literal["applied", "no_change", "early", "unexpected"]
 
@@ -71,6 +71,8 @@ def _decide(conn: Connection, payment: Payment, fact: Fact, cause: Cause) -> Dec
             return refunds.reported(conn, payment, fact, cause)
         case DisputeFact():
             return disputes.reported(conn, payment, fact)
+        case Rejection():
+            return charges.rejected(conn, payment, fact, cause)
         case Puzzle():
             return charges.puzzled(conn, payment, fact)
         case Move():

@@ -16,7 +16,7 @@ from app.merchants.provider_accounts import Keyring, ProviderAccount
 from app.payments import guard
 from app.payments.store import Cause
 from app.providers.contract import BadWebhook
-from app.providers.facts import PaymentFact, ProviderFact, Reported
+from app.providers.facts import PaymentFact, ProviderFact, Rejection, Reported, ReportReady
 from app.settings import Settings
 
 _RESULTS = {"applied": "applied", "no_change": "no_change", "unexpected": "case"}
@@ -35,7 +35,10 @@ _RECORD = text("""
                      processed_at = CASE WHEN CAST(:result AS text) IS NOT NULL THEN now() END
     WHERE id = :id
 """)
-_BY_TAG = text("SELECT id FROM payments WHERE id = :id AND provider_id = :provider_id")
+_BY_TAG = text("""
+    SELECT id, provider_id FROM payments
+    WHERE id = coalesce(:payment_id, (SELECT payment_id FROM operations WHERE id = :operation_id))
+""")
 _BY_REFERENCE = text("SELECT id FROM payments WHERE provider_reference = :reference AND provider_id = :provider_id")
 
 
@@ -60,6 +63,14 @@ def process(engine: Engine, settings: Settings, keyring: Keyring, lease: outbox.
     transact(engine, work)
 
 
+def announced_report(conn: Connection, keyring: Keyring, inbox_id: str) -> tuple[ProviderAccount, str] | None:
+    """The account and the URL of the report that a stored webhook announced."""
+    stored = conn.execute(_LOAD, {"id": inbox_id}).one()
+    account = provider_accounts.get(conn, stored.provider_id)
+    notice = keyring.adapter(account).read_notice(stored.body)
+    return (account, notice.url) if isinstance(notice, ReportReady) else None
+
+
 def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRow) -> bool:
     """Return False if the notice has to wait."""
 
@@ -70,7 +81,10 @@ def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRo
     account = provider_accounts.get(conn, stored.provider_id)
     if (fact := keyring.adapter(account).read_notice(stored.body)) is None:
         return record("not_understood")
-    if fact.tag and fact.tag.installation != provider_accounts.installation_id(conn):
+    if isinstance(fact, ReportReady):
+        outbox.enqueue(conn, topics.REPORT, stored.id)
+        return record("applied")
+    if fact.tag and fact.tag.installation not in (None, provider_accounts.installation_id(conn)):
         fact = replace(fact, tag=None)
     if (payment_id := _find_payment(conn, account, fact)) is None:
         return record("case" if _report_stranger(conn, account, fact) else "not_ours")
@@ -89,21 +103,23 @@ def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRo
 
 def _find_payment(conn: Connection, account: ProviderAccount, fact: ProviderFact) -> str | None:
     """By our tag first, since a webhook can arrive before the reply that brings the provider's reference."""
-    scope = {"provider_id": account.id}
-    tagged = conn.scalar(_BY_TAG, scope | {"id": fact.tag.payment_id}) if fact.tag else None
-    found: str | None = tagged or conn.scalar(_BY_REFERENCE, scope | {"reference": fact.payment_reference})
+    tagged = conn.execute(_BY_TAG, vars(fact.tag)).first() if fact.tag else None
+    if tagged and tagged.provider_id == account.id:
+        return str(tagged.id)
+    found: str | None = conn.scalar(_BY_REFERENCE, {"provider_id": account.id, "reference": fact.payment_reference})
     return found
 
 
 def _report_stranger(conn: Connection, account: ProviderAccount, fact: ProviderFact) -> bool:
     """Our own tag on a payment that we do not know means that we have lost data."""
-    if fact.tag is None or (isinstance(fact, PaymentFact) and fact.status in _NO_MONEY):
+    if fact.tag is None or isinstance(fact, Rejection) or (isinstance(fact, PaymentFact) and fact.status in _NO_MONEY):
         return False
     # Two provider accounts can be one account at the provider, and then each hears of the other's payments.
-    if conn.scalar(text("SELECT true FROM payments WHERE id = :id"), {"id": fact.tag.payment_id}):
+    if conn.execute(_BY_TAG, vars(fact.tag)).first():
         return False
-    reference = fact.payment_reference or fact.tag.payment_id
-    summary = f"The provider has {reference}, which we made as {fact.tag.payment_id} and have no record of."
+    our_name = str(fact.tag.payment_id or fact.tag.operation_id)
+    reference = fact.payment_reference or our_name
+    summary = f"The provider has {reference}, which we made as {our_name} and have no record of."
     problem = Problem(CaseKind.UNKNOWN_PAYMENT, reference, summary, {"fact": fact, "provider": account.id})
     cases.open_case(conn, problem, merchant_id=account.merchant_id)
     return True

@@ -14,8 +14,8 @@ from app.payments.operations import Operation, Status
 from app.payments.planning import Situation
 from app.payments.states import State
 from app.payments.store import Cause, Payment
-from app.providers.contract import Answered, Kind, NotFound, NotSent, Order, Outcome, Refused, Unknown
-from app.providers.facts import PaymentFact, ProviderFact, Puzzle, Reported, failure
+from app.providers.contract import Accepted, Answered, Kind, NotFound, NotSent, Order, Outcome, Refused, Unknown
+from app.providers.facts import PaymentFact, ProviderFact, Puzzle, Rejection, Reported, failure
 
 _NEVER_COMPLETED = failure("provider_error", "The provider failed to process the payment, and took nothing.")
 
@@ -59,6 +59,9 @@ def record(conn: Connection, call: Call, payment: Payment, outcome: Outcome) -> 
         return "again"
     if result == "unexpected" or operation.status is Status.WAITING:
         return "finish"
+    if isinstance(outcome, Accepted):
+        operations.set_status(conn, operation, Status.WAITING)
+        return "finish"
     if isinstance(outcome, Refused):
         guard.apply(conn, payment.id, NoEffect(operation, outcome.failure), call.cause)
         return "finish"
@@ -98,7 +101,9 @@ def _classify(call: Call, outcome: Outcome) -> tuple[Result, str | None]:
         case Refused():
             return "refused", outcome.failure["code"]
         case Answered():
-            return "answered", None if isinstance(outcome.fact, Puzzle) else str(outcome.fact.status)
+            return "answered", None if isinstance(outcome.fact, Puzzle | Rejection) else str(outcome.fact.status)
+        case Accepted():
+            return "answered", f"received as {outcome.reference}"
         case NotFound():
             return "not_found", None
 
@@ -143,5 +148,5 @@ def _review_credentials(conn: Connection, call: Call, payment: Payment, outcome:
         summary = f"The provider refuses the credentials of {payment.provider_id}. Its payments are waiting."
         problem = Problem(CaseKind.CREDENTIALS_REFUSED, payment.provider_id, summary, {"answer": outcome.detail})
         cases.open_case(conn, problem, merchant_id=payment.merchant_id)
-    elif call.number > 1 and isinstance(outcome, Answered | Refused):
+    elif call.number > 1 and isinstance(outcome, Answered | Accepted | Refused):
         cases.settle(conn, [payment.provider_id], "A call went through.", kind=CaseKind.CREDENTIALS_REFUSED)

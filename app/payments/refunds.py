@@ -43,14 +43,15 @@ def reported(conn: Connection, payment: Payment, fact: RefundFact, cause: Cause)
     refund = refund_rows.find(conn, payment.id, fact.reference) or _ours(conn, payment, fact)
     is_new = refund is None
     if refund is None:
-        could_be_ours = fact.tag is None and refund_rows.one_is_unaccounted_for(conn, payment.id, fact.amount)
+        asked_by_us = fact.tag is not None and fact.tag.operation_id is not None
+        could_be_ours = not asked_by_us and refund_rows.one_is_unaccounted_for(conn, payment.id, fact.amount)
         if could_be_ours or payment.state not in PAID | ENDED:
             return Decision(payment, early=True)
         refund = _adopt(conn, payment, fact)
         if fact.status == "pending":
             # It waits from the start and is never sent. It has the sweep ask, should no webhook follow.
             operations.create(conn, payment, Kind.REFUND, cause, amount=refund.amount, refund_id=refund.id)
-        if fact.tag and fact.status != "failed":
+        if asked_by_us and fact.status != "failed":
             summary = f"The provider made refund {fact.reference}, which we had given up or have no record of."
             problems.append(Problem(CaseKind.UNEXPECTED_REFUND, refund.id, summary, {"fact": fact}))
     elif (refund.amount, refund.currency) != (fact.amount, fact.currency):

@@ -1,6 +1,7 @@
 """Adapters, which speak each provider's protocol and touch no database."""
 
+from app.providers.adyen import AdyenAdapter
 from app.providers.contract import Adapter
 from app.providers.stripe import StripeAdapter
 
-ADAPTERS: dict[str, type[Adapter]] = {"stripe": StripeAdapter}
+ADAPTERS: dict[str, type[Adapter]] = {"stripe": StripeAdapter, "adyen": AdyenAdapter}

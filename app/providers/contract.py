@@ -1,13 +1,14 @@
 """What Payonce needs from a provider."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
-from typing import Any, ClassVar, Protocol
+from typing import Any, BinaryIO, ClassVar
 
 from app.errors import Refusal
-from app.providers.facts import Failure, ProviderFact, Tag
+from app.providers.facts import Failure, ProviderFact, ReportReady, Tag
 from app.providers.lines import Line
 
 
@@ -25,6 +26,9 @@ class Credentials:
     api_key: str = field(repr=False)
     base_url: str | None
     timeout_seconds: float
+    merchant_account: str | None = None
+    report_host: str | None = None  # With its scheme.
+    report_api_key: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +65,8 @@ class Unknown:
 
     detail: str
     key_spent: bool = False
+    # The provider may be replaying an old error, and does not say. We replay on, without calling it an outage.
+    may_be_stored: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,11 +88,18 @@ class Answered:
 
 
 @dataclass(frozen=True)
+class Accepted:
+    """The provider has the request, and will tell its result by webhook."""
+
+    reference: str
+
+
+@dataclass(frozen=True)
 class NotFound:
     """A look-up found nothing, which never proves that there will be nothing."""
 
 
-Outcome = NotSent | Unknown | Refused | Answered | NotFound
+Outcome = NotSent | Unknown | Refused | Answered | Accepted | NotFound
 
 
 @dataclass(frozen=True)
@@ -106,37 +119,55 @@ class ProviderUnavailable(Exception):
     """A report could not be had from the provider. The message is one line, with no secret in it."""
 
 
-class Adapter(Protocol):
+class Adapter(ABC):
     first_operation: ClassVar[Kind]
     # How long the provider surely remembers an idempotency key, less a margin.
     key_lifetime: ClassVar[timedelta]
     default_rate_limit: ClassVar[int]
-    can_look_up: ClassVar[bool]
-    can_pull: ClassVar[bool]
+    can_look_up: ClassVar[bool] = False
+    can_pull: ClassVar[bool] = False
 
+    @abstractmethod
     def __init__(self, credentials: Credentials) -> None: ...
 
     @staticmethod
+    @abstractmethod
+    def check_account(credentials: Credentials, webhook_secret: str | None) -> None:
+        """Raise `Invalid` if these cannot be the settings of an account here. Calls nobody."""
+
+    @staticmethod
+    @abstractmethod
     def check_amount(amount: int, currency: str) -> None:
         """Raise `Invalid` if the provider cannot represent this sum exactly."""
 
+    @abstractmethod
     def build_request(self, order: Order) -> dict[str, Any]:
         """The request as JSON, without secrets. It is stored, and every attempt sends the stored copy."""
 
+    @abstractmethod
     def send(self, request: Mapping[str, Any], key: str) -> Outcome:
         """Make exactly one call. Trouble at the provider or on the way is an outcome, not an exception."""
 
-    def look_up(self, order: Order) -> Outcome:
-        """Read the present state of what the order concerns. Only called if `can_look_up`."""
-
-    def settled_lines(self, first: datetime, last: datetime | None) -> Iterator[Line]:
-        """The report for a period, ends included, or `ProviderUnavailable`. Only called if `can_pull`."""
-
+    @abstractmethod
     def check_credentials(self) -> str | None:
         """What is wrong, if anything."""
 
+    @abstractmethod
     def verify_webhook(self, body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> list[Notice]:
         """Raise `BadWebhook` unless one of the secrets signed it."""
 
-    def read_notice(self, body: bytes) -> ProviderFact | None:
-        """The fact in a stored notice, or None if it holds none that we understand."""
+    @abstractmethod
+    def read_notice(self, body: bytes) -> ProviderFact | ReportReady | None:
+        """What a stored notice says, or None if it says nothing that we act on."""
+
+    def look_up(self, order: Order) -> Outcome:
+        """If `can_look_up`: read the present state of what the order concerns."""
+        raise NotImplementedError
+
+    def settled_lines(self, first: datetime, last: datetime | None) -> Iterator[Line]:
+        """If `can_pull`: the report for a period, ends included, or `ProviderUnavailable`."""
+        raise NotImplementedError
+
+    def download_report(self, url: str, into: BinaryIO, max_bytes: int) -> None:
+        """If `read_notice` gives `ReportReady`: fetch it. `ProviderUnavailable` is retried, and `UsageError` is not."""
+        raise NotImplementedError

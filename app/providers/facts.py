@@ -6,7 +6,7 @@ A reply, a webhook and a report all describe the same event with the same fact.
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -25,14 +25,18 @@ class NextAction(TypedDict):
     type: Literal["redirect", "sdk"]
     url: str | None
     client_secret: str | None
+    data: NotRequired[dict[str, Any]]  # The provider's own description, for its SDK.
 
 
 @dataclass(frozen=True)
 class Tag:
-    """Travels with every request and comes back in webhooks, often before the reply does."""
+    """Travels with every request and comes back in webhooks, often before the reply does.
 
-    installation: str
-    payment_id: str
+    A provider may bring back only a part of it.
+    """
+
+    installation: str | None
+    payment_id: str | None
     operation_id: str | None
 
 
@@ -42,6 +46,7 @@ class Reported(StrEnum):
     PROCESSING = auto()
     AUTHORISED = auto()
     CAPTURED = auto()
+    APPROVED = auto()  # Authorised, and so also captured unless we asked for a manual capture.
     DECLINED = auto()  # Refused, but it could be tried again until it is cancelled.
     FAILED = auto()  # Refused for good.
     CANCELLED = auto()
@@ -96,7 +101,7 @@ class DisputeFact(_AboutPayment):
     amount: int
     currency: str
     reason: str | None
-    reported_at: datetime
+    sequence: int  # Of two reports on one dispute, the later has the higher.
     movements: tuple[DisputeMovement, ...] = ()
 
 
@@ -107,4 +112,17 @@ class Puzzle(_AboutPayment):
     detail: str
 
 
-ProviderFact = PaymentFact | RefundFact | DisputeFact | Puzzle
+@dataclass(frozen=True, kw_only=True)
+class Rejection(_AboutPayment):
+    """The provider had accepted a capture or a cancel, and now says that it did not carry it out."""
+
+    of: Literal["capture", "cancel"]
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class ReportReady:
+    url: str
+
+
+ProviderFact = PaymentFact | RefundFact | DisputeFact | Rejection | Puzzle

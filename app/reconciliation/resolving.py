@@ -116,7 +116,7 @@ def _mark_succeeded(fix: _Fix) -> None:
         fix.apply(
             RefundFact(
                 payment_reference=payment.provider_reference,
-                tag=Tag("", payment.id, operation.id),
+                tag=Tag(None, payment.id, operation.id),
                 reference=reference,
                 status="succeeded",
                 amount=operation.amount,

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine, TextClause, text
 from app import cases, ledger
 from app.cases import CaseKind, Problem
 from app.db import AnyRow, Json, transact
+from app.merchants import provider_accounts
 from app.payments import guard, operations, outcomes, store
 from app.payments.decisions import Close
 from app.payments.states import State
@@ -42,6 +43,7 @@ def _no_open_case(subject: str) -> str:
 _STUCK = text("""
     SELECT o.id, p.provider_id, p.off_session FROM operations o JOIN payments p ON p.id = o.payment_id
     WHERE o.closed_at IS NULL AND o.created_at < now() - make_interval(secs => :stuck_seconds)
+      AND NOT (o.status = 'waiting' AND p.provider_id = ANY(:cannot_be_asked))
       AND NOT EXISTS (
           SELECT FROM outbox r WHERE r.topic = 'operation' AND r.subject = o.id AND r.state <> 'finished'
              AND (r.state <> 'waiting' OR r.due_at <= now())
@@ -67,9 +69,12 @@ _EXPIRABLE = text(f"{_SHOULD_EXPIRE} LIMIT :batch")
 _STILL_EXPIRABLE = text(f"{_SHOULD_EXPIRE} AND p.id = :id")
 
 _UNRESOLVED = text(f"""
-    SELECT o.id, o.payment_id FROM operations o
+    SELECT o.id, o.payment_id FROM operations o JOIN payments p ON p.id = o.payment_id
     WHERE o.closed_at IS NULL AND o.kind <> 'prepare' AND {_no_open_case("o.id")} AND (
-        o.status = 'waiting' AND o.created_at < now() - make_interval(secs => :overdue_seconds)
+        o.status = 'waiting' AND o.created_at < now() - make_interval(secs => CASE
+            WHEN o.kind <> 'charge' AND p.provider_id = ANY(:cannot_be_asked) THEN :webhook_seconds
+            ELSE :overdue_seconds
+        END)
         OR o.status <> 'waiting' AND EXISTS (
             SELECT FROM attempts a
             WHERE a.operation_id = o.id AND a.kind = 'send' AND a.outcome IS DISTINCT FROM 'not_sent'
@@ -94,7 +99,12 @@ _OVERDRAFTS = text("SELECT subject, merchant_id, evidence FROM cases WHERE statu
 
 
 def sweep(engine: Engine, settings: Settings) -> Swept:
+    with engine.connect() as conn:
+        accounts = provider_accounts.list_accounts(conn)
     limits = {
+        "cannot_be_asked": [account.id for account in accounts if not account.adapter_type.can_look_up],
+        # Where only a webhook can bring the result, its absence is news much sooner.
+        "webhook_seconds": min(6 * settings.escalate_after_seconds, settings.overdue_after_seconds),
         "stuck_seconds": settings.stuck_after_seconds,
         "escalate_seconds": settings.escalate_after_seconds,
         "overdue_seconds": settings.overdue_after_seconds,

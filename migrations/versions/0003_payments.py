@@ -116,7 +116,7 @@ def upgrade() -> None:
             currency currency NOT NULL,
             reason text,
             provider_reference text COLLATE "C" NOT NULL,
-            reported_at timestamptz NOT NULL,
+            sequence bigint NOT NULL,
             created_at timestamptz NOT NULL DEFAULT now(),
             UNIQUE (payment_id, provider_reference)
         );

@@ -29,6 +29,10 @@ class _Root(click.Group):
             return super().invoke(ctx)
         except UsageError as error:
             raise _Failure(2, str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise _Failure(1, str(error)) from None
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:

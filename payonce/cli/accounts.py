@@ -106,6 +106,8 @@ def _account_options(command: Callable[..., None]) -> Callable[..., None]:
         json_option,
         click.option("--default", "make_default", is_flag=True, help="Use it for payments that name no provider."),
         click.option("--rate-limit", type=click.IntRange(1, 1_000_000), help="Calls a second, over all workers."),
+        click.option("--report-host", help="Adyen: the only host that reports are fetched from."),
+        click.option("--merchant-account", help="Adyen: the merchant account's name."),
         click.option("--shared/--not-shared", default=None, help="Other systems take payments on it too."),
         click.option("--books-from", type=START_OF_DAY, help="Report lines from before this day are not Payonce's."),
         click.option("--base-url", help="Another address for the provider's API."),
@@ -117,7 +119,7 @@ def _account_options(command: Callable[..., None]) -> Callable[..., None]:
 @providers.command("add")
 @click.argument("name")
 @click.option("--merchant", required=True, metavar="ID")
-@click.option("--kind", required=True, metavar="stripe")
+@click.option("--kind", required=True, metavar="stripe|adyen")
 @_account_options
 def add_provider(name: str, merchant: str, kind: str, as_json: bool, **options: Any) -> None:
     """Add an account, without calling the provider.
@@ -231,6 +233,7 @@ def _secrets(*, prompt: bool) -> dict[str, Any]:
     return {
         "api_key": read(_API_KEY, "API key"),
         "webhook_secret": read(_WEBHOOK_SECRET, "Webhook secret (Enter to skip)"),
+        "report_api_key": os.environ.get("PAYONCE_PROVIDER_REPORT_API_KEY") or None,
     }
 
 
@@ -243,6 +246,8 @@ def _describe(account: ProviderAccount) -> dict[str, Any]:
         "default": account.is_default,
         "base_url": account.base_url,
         "rate_limit": account.rate_limit,
+        "merchant_account": account.merchant_account,
+        "report_host": account.report_host,
         "books_from": account.books_from,
         "shared": account.shared,
         "paused": account.paused_reason is not None,

@@ -10,7 +10,19 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-from app.providers.contract import Answered, Credentials, Kind, NotFound, Notice, Order, Outcome, Refused, Unknown
+from app.errors import Invalid
+from app.providers.contract import (
+    Adapter,
+    Answered,
+    Credentials,
+    Kind,
+    NotFound,
+    Notice,
+    Order,
+    Outcome,
+    Refused,
+    Unknown,
+)
 from app.providers.facts import ProviderFact
 from app.providers.lines import Line
 from app.providers.stripe import balance, calls, webhooks
@@ -20,7 +32,7 @@ from app.providers.stripe.objects import UNITS, read_fact
 _MAX_REFUND_PAGES = 10
 
 
-class StripeAdapter:
+class StripeAdapter(Adapter):
     first_operation: ClassVar[Kind] = Kind.PREPARE
     key_lifetime: ClassVar[timedelta] = timedelta(hours=23)
     # Stripe allows 25 calls a second per endpoint, and a payment uses two endpoints.
@@ -31,6 +43,11 @@ class StripeAdapter:
     def __init__(self, credentials: Credentials) -> None:
         self._client = Client(credentials)
         self._live = credentials.api_key.startswith(("sk_live_", "rk_live_"))
+
+    @staticmethod
+    def check_account(credentials: Credentials, webhook_secret: str | None) -> None:
+        if credentials.merchant_account or credentials.report_host:
+            raise Invalid("invalid_option", "A Stripe account takes neither --merchant-account nor --report-host.")
 
     @staticmethod
     def check_amount(amount: int, currency: str) -> None:

@@ -57,6 +57,8 @@ _DISPUTE_STATUSES: dict[str, DisputeStatus] = {
     "won": "won",
     "lost": "lost",
 }
+# Breaks the tie between two events of the same second.
+_DISPUTE_ORDER = ("inquiry", "open", "closed", "lost", "won")
 
 Id = Annotated[str, Field(pattern=r"^[!-~]{1,255}$")]
 Currency = Annotated[str, AfterValidator(str.upper)]
@@ -213,7 +215,7 @@ class _Dispute(_Object):
             amount=self.in_iso_units(self.amount),
             currency=self.currency,
             reason=self.reason,
-            reported_at=reported_at,
+            sequence=int(reported_at.timestamp()) * len(_DISPUTE_ORDER) + _DISPUTE_ORDER.index(status),
             movements=tuple(self._movement(moved) for moved in self.balance_transactions if moved.amount),
         )
 

@@ -62,7 +62,7 @@ def fact_of(line: AnyRow) -> ProviderFact:
         failed = line.kind == LineKind.REFUND_FAILURE
         return RefundFact(
             payment_reference=line.payment_reference,
-            tag=Tag("", line.payment_id, line.operation_id) if line.operation_id else None,
+            tag=Tag(None, line.payment_id, line.operation_id) if line.operation_id else None,
             reference=line.reference,
             status="failed" if failed else "succeeded",
             amount=amount,
@@ -78,7 +78,7 @@ def fact_of(line: AnyRow) -> ProviderFact:
             amount=amount,
             currency=line.currency,
             reason=None,
-            reported_at=line.occurred_at,
+            sequence=0,
             movements=(DisputeMovement(line.kind, line.reference, amount),),
         )
     return PaymentFact(

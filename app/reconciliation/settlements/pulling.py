@@ -8,13 +8,16 @@ from datetime import UTC, datetime, time, timedelta
 
 from sqlalchemy import Connection, Engine, text
 
+import outbox
 from app import cases, db
 from app.cases import CaseKind, Problem
 from app.errors import UsageError
 from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring, ProviderAccount
+from app.payments import inbox
 from app.providers.contract import ProviderUnavailable
 from app.providers.lines import Line
+from app.reconciliation import reports
 from app.reconciliation.settlements import differences, importing, sql
 from app.reconciliation.settlements.importing import Summary
 from app.reconciliation.settlements.staging import Source
@@ -23,6 +26,8 @@ from app.settings import Settings
 API = "api"
 # A line can appear some time after the time that it bears.
 _OVERLAP = timedelta(days=1)
+_IMPORT_LEASE_SECONDS = 900
+_DOWNLOAD_ATTEMPTS = 12
 
 # Where the unbroken run of pulls that starts at :start ends.
 _PULLED_UNTIL = text("""
@@ -66,12 +71,34 @@ def pull_finished_days(engine: Engine, settings: Settings) -> None:
         accounts = [each for each in provider_accounts.list_accounts(conn) if each.adapter_type.can_pull]
         behind = [account for account in accounts if _pulled_until(conn, account) < midnight]
     for account in behind:
-        with reporting_failure(engine, account, account.id):
+        with _reporting_failure(engine, account, account.id):
             pull(engine, settings, account.id, last=midnight, actor="payonce")
 
 
+def import_announced_report(engine: Engine, settings: Settings, keyring: Keyring, lease: outbox.Lease) -> None:
+    """Importing twice does no harm, so the import need not commit with the row."""
+    with engine.begin() as conn:
+        announced = inbox.announced_report(conn, keyring, lease.subject)
+        outbox.renew(conn, lease, seconds=_IMPORT_LEASE_SECONDS)
+    if announced:
+        account, url = announced
+        with _reporting_failure(engine, account, lease.subject), tempfile.TemporaryFile() as file:
+            try:
+                keyring.adapter(account).download_report(url, file, reports.MAX_BYTES)
+            except ProviderUnavailable:
+                if lease.attempt >= _DOWNLOAD_ATTEMPTS:
+                    raise
+                delay = outbox.backoff_seconds(lease.attempt, cap_seconds=_IMPORT_LEASE_SECONDS)
+                db.transact(engine, lambda conn: outbox.release(conn, lease, delay_seconds=delay))
+                return
+            file.seek(0)
+            source = importing.file_source(account, f"webhook {lease.subject}", file, reports.ReadOptions())
+            importing.import_report(engine, settings, account.id, source, actor="payonce")
+    db.transact(engine, lambda conn: outbox.finish(conn, lease))
+
+
 @contextmanager
-def reporting_failure(engine: Engine, account: ProviderAccount, subject: str) -> Iterator[None]:
+def _reporting_failure(engine: Engine, account: ProviderAccount, subject: str) -> Iterator[None]:
     """For an import that nobody is watching."""
     try:
         yield

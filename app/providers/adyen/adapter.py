@@ -1,0 +1,88 @@
+"""The Adyen adapter.
+
+Adyen cannot be asked about a payment. A lost reply is settled by replaying its key, by a webhook or by the
+settlement report. Its SDK is not used, because that raises the same error for a 404 and a 500.
+"""
+
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, BinaryIO, ClassVar
+
+import requests
+
+from app.errors import Invalid
+from app.providers import transport
+from app.providers.adyen import calls, downloads, notifications, replies, signatures
+from app.providers.adyen.amounts import UNITS
+from app.providers.contract import Adapter, Credentials, Kind, Notice, Order, Outcome, Refused
+from app.providers.facts import ProviderFact, ReportReady
+
+_TEST_URL = "https://checkout-test.adyen.com"
+_API_VERSION = "v72"
+
+
+class AdyenAdapter(Adapter):
+    first_operation: ClassVar[Kind] = Kind.CHARGE
+    key_lifetime: ClassVar[timedelta] = timedelta(days=6, hours=12)
+    default_rate_limit: ClassVar[int] = 50
+
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._merchant_account = credentials.merchant_account or ""
+        base = credentials.base_url or _TEST_URL
+        self._url = base if re.search(r"/v\d+$", base) else f"{base}/{_API_VERSION}"
+        self._threads = threading.local()
+
+    @staticmethod
+    def check_account(credentials: Credentials, webhook_secret: str | None) -> None:
+        if not credentials.merchant_account:
+            raise Invalid("missing_merchant_account", "An Adyen account needs --merchant-account.")
+        if webhook_secret and not re.fullmatch(r"(?:[0-9A-Fa-f]{2})+", webhook_secret):
+            raise Invalid("invalid_secret", "Adyen's webhook secret is its HMAC key, in hexadecimal.")
+
+    @staticmethod
+    def check_amount(amount: int, currency: str) -> None:
+        UNITS.to_provider(amount, currency)
+
+    def build_request(self, order: Order) -> dict[str, Any]:
+        return calls.build_request(order, self._merchant_account)
+
+    def send(self, request: Mapping[str, Any], key: str) -> Outcome:
+        try:
+            return replies.outcome(request, self._post(request["path"], request["body"], {"Idempotency-Key": key}))
+        except requests.RequestException as error:
+            return transport.after_network_error(error)
+
+    def check_credentials(self) -> str | None:
+        try:
+            reply = self._post("/paymentMethods", {"merchantAccount": self._merchant_account}, {})
+        except requests.RequestException as error:
+            return transport.after_network_error(error).detail
+        if reply.status_code == 200:
+            return None
+        trouble = replies.trouble(reply)
+        return trouble.failure["message"] if isinstance(trouble, Refused) else trouble.detail
+
+    def verify_webhook(self, body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> list[Notice]:
+        return signatures.verify(body, secrets)
+
+    def read_notice(self, body: bytes) -> ProviderFact | ReportReady | None:
+        return notifications.read(body, self._merchant_account)
+
+    def download_report(self, url: str, into: BinaryIO, max_bytes: int) -> None:
+        downloads.download(self._credentials, url, into, max_bytes)
+
+    def _post(self, path: str, body: Mapping[str, Any], headers: dict[str, str]) -> requests.Response:
+        # A session keeps its connection open, and is not safe to share between threads.
+        if not hasattr(self._threads, "session"):
+            self._threads.session = requests.Session()
+        session: requests.Session = self._threads.session
+        return session.post(
+            self._url + path,
+            json=body,
+            headers={"X-API-Key": self._credentials.api_key, **headers},
+            timeout=self._credentials.timeout_seconds,
+            allow_redirects=False,
+        )

@@ -1,0 +1,30 @@
+"""Fetching a report that a webhook announced."""
+
+from typing import BinaryIO
+from urllib.parse import urlsplit
+
+import requests
+
+from app.errors import UsageError
+from app.providers.contract import Credentials, ProviderUnavailable
+
+
+def download(credentials: Credentials, url: str, into: BinaryIO, max_bytes: int) -> None:
+    """The URL is not signed, so the credential goes to the configured host or nowhere."""
+    origin, api_key = credentials.report_host, credentials.report_api_key
+    if not (origin and api_key):
+        raise UsageError("The account needs --report-host and PAYONCE_PROVIDER_REPORT_API_KEY to fetch it.")
+    # By its text, so that no two URL parsers can disagree about where it leads.
+    if not url.startswith(f"{origin}/") or not url.isprintable():
+        raise UsageError(f"Its URL is not on {urlsplit(origin).netloc}, the report host, so it was not fetched.")
+    headers, timeout = {"X-API-Key": api_key}, credentials.timeout_seconds
+    try:
+        with requests.get(url, headers=headers, timeout=timeout, allow_redirects=False, stream=True) as reply:
+            if reply.status_code != 200:
+                raise ProviderUnavailable(f"The report host answered HTTP {reply.status_code}.")
+            for chunk in reply.iter_content(1024 * 1024):
+                into.write(chunk)
+                if into.tell() > max_bytes:
+                    raise UsageError(f"It is over the limit of {max_bytes // 2**30} GiB.")
+    except requests.RequestException as error:
+        raise ProviderUnavailable(f"The report host did not answer ({type(error).__name__}).") from None

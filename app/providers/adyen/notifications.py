@@ -1,0 +1,180 @@
+"""Reading a verified webhook item as a fact."""
+
+import re
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from app.errors import Invalid
+from app.providers.adyen.amounts import Amount
+from app.providers.adyen.calls import INSTALLATION_KEY
+from app.providers.adyen.replies import Message, Reference, stored_method
+from app.providers.facts import (
+    DisputeFact,
+    DisputeMovement,
+    DisputeStatus,
+    Failure,
+    PaymentFact,
+    ProviderFact,
+    Puzzle,
+    RefundFact,
+    Rejection,
+    Reported,
+    ReportReady,
+    Tag,
+    failure,
+)
+
+_PAYMENT_EVENTS = {
+    "AUTHORISATION": Reported.APPROVED,
+    "CAPTURE": Reported.CAPTURED,
+    "CAPTURE_FAILED": Reported.CAPTURE_FAILED,
+    "CANCELLATION": Reported.CANCELLED,
+    "TECHNICAL_CANCEL": Reported.CANCELLED,
+    "EXPIRE": Reported.EXPIRED,
+    "OFFER_CLOSED": Reported.EXPIRED,
+}
+# Like CAPTURE_FAILED, these say `success: true` of a failure.
+_LATE_REFUND_FAILURES = ("REFUND_FAILED", "REFUNDED_REVERSED")
+_REJECTIONS: dict[str, Literal["capture", "cancel"]] = {
+    "CAPTURE": "capture",
+    "CANCELLATION": "cancel",
+    "TECHNICAL_CANCEL": "cancel",
+}
+
+# In the order that a dispute goes through them, which ranks them better than their unsigned times.
+_DISPUTE_STAGES: dict[str, DisputeStatus] = {
+    "REQUEST_FOR_INFORMATION": "inquiry",
+    "NOTIFICATION_OF_CHARGEBACK": "open",
+    "CHARGEBACK": "open",
+    "DISPUTE_DEFENSE_PERIOD_ENDED": "lost",
+    "CHARGEBACK_REVERSED": "won",
+    "ISSUER_RESPONSE_TIMEFRAME_EXPIRED": "won",
+    "PREARBITRATION_WON": "won",
+    "PREARBITRATION_LOST": "lost",
+    "SECOND_CHARGEBACK": "lost",
+}
+_DISPUTE_MOVEMENTS: dict[str, Literal["dispute", "dispute_reversal"]] = {
+    "CHARGEBACK": "dispute",
+    "CHARGEBACK_REVERSED": "dispute_reversal",
+    "SECOND_CHARGEBACK": "dispute",
+}
+
+
+class _Item(Message):
+    event_code: str
+    success: Literal["true", "false"]
+    psp_reference: Reference
+    original_reference: Reference | Literal[""] | None = None
+    merchant_account_code: str
+    merchant_reference: str | None = None
+    amount: Amount
+    reason: str | None = None
+    additional_data: dict[str, Any] | None = None
+
+    @property
+    def payment_reference(self) -> str | None:
+        """Some events leave it out. They still carry our own reference."""
+        if self.event_code in ("AUTHORISATION", "EXPIRE"):
+            return self.original_reference or self.psp_reference
+        return self.original_reference or None
+
+    @property
+    def tag(self) -> Tag | None:
+        installation = (self.additional_data or {}).get(f"metadata.{INSTALLATION_KEY}")
+        ours = re.fullmatch(r"(pay|op)_[0-9a-z]{26}", self.merchant_reference or "")
+        if ours is None:
+            return None
+        payment_id, operation_id = (ours[0], None) if ours[1] == "pay" else (None, ours[0])
+        return Tag(installation if isinstance(installation, str) else None, payment_id, operation_id)
+
+    @property
+    def explanation(self) -> str | None:
+        return "".join(filter(str.isprintable, self.reason or ""))[:500] or None
+
+    def why(self, code: str) -> Failure:
+        return failure(code, self.explanation or "Adyen gave no reason.")
+
+
+def read(body: bytes, merchant_account: str) -> ProviderFact | ReportReady | None:
+    try:
+        item = _Item.model_validate_json(body)
+    except ValidationError:
+        return None
+    if item.merchant_account_code != merchant_account:
+        # A company's webhook is signed with one key for all of its merchant accounts.
+        return Puzzle(payment_reference=None, detail="It is about another merchant account.")
+    if item.event_code == "REPORT_AVAILABLE":
+        is_settlement = item.success == "true" and "settlement_detail" in (item.reason or "")
+        return ReportReady(item.reason or "") if is_settlement else None
+    try:
+        return _fact(item)
+    except Invalid as error:
+        detail = f"Adyen reports {item.psp_reference} with an amount that we cannot read: {error}"
+        return Puzzle(payment_reference=item.payment_reference, tag=item.tag, detail=detail)
+
+
+def _fact(item: _Item) -> ProviderFact | None:
+    code, succeeded = item.event_code, item.success == "true"
+    if code == "CANCEL_OR_REFUND":
+        # Only the unsigned part says which of the two it was.
+        detail = f"{item.psp_reference} was cancelled or refunded at Adyen, outside Payonce."
+        return Puzzle(payment_reference=item.payment_reference, tag=item.tag, detail=detail) if succeeded else None
+    if code == "REFUND" or (code in _LATE_REFUND_FAILURES and succeeded):
+        return _refund(item)
+    if code in _DISPUTE_STAGES and succeeded:
+        return _dispute(item)
+    if code in _REJECTIONS and not succeeded:
+        why = item.why(f"{_REJECTIONS[code]}_refused")
+        return Rejection(payment_reference=item.payment_reference, tag=item.tag, of=_REJECTIONS[code], failure=why)
+    if code in _PAYMENT_EVENTS and (succeeded or code == "AUTHORISATION"):
+        return _payment(item, _PAYMENT_EVENTS[code] if succeeded else Reported.FAILED)
+    return None
+
+
+def _payment(item: _Item, status: Reported) -> PaymentFact:
+    return PaymentFact(
+        payment_reference=item.payment_reference,
+        tag=item.tag,
+        status=status,
+        currency=item.amount.currency,
+        amount=item.amount.in_iso_units() if status is Reported.APPROVED else None,
+        amount_captured=item.amount.in_iso_units() if status is Reported.CAPTURED else 0,
+        saved_payment_method=stored_method(item.additional_data or {}),
+        failure=item.why("card_declined") if status is Reported.FAILED else None,
+    )
+
+
+def _refund(item: _Item) -> RefundFact | None:
+    returned = item.event_code in _LATE_REFUND_FAILURES
+    failed = returned or item.success == "false"
+    if not item.amount.value:
+        return None
+    return RefundFact(
+        payment_reference=item.payment_reference,
+        tag=item.tag,
+        reference=item.psp_reference,
+        status="failed" if failed else "succeeded",
+        amount=item.amount.in_iso_units(),
+        currency=item.amount.currency,
+        failure=item.why("refund_failed" if returned else "refund_refused") if failed else None,
+        returned=returned,
+    )
+
+
+def _dispute(item: _Item) -> DisputeFact | None:
+    if not (amount := item.amount.in_iso_units()):
+        return None
+    # Every event of a dispute has one reference, so a movement is named by that and its event.
+    kind = _DISPUTE_MOVEMENTS.get(item.event_code)
+    return DisputeFact(
+        payment_reference=item.payment_reference,
+        tag=item.tag,
+        reference=item.psp_reference,
+        status=_DISPUTE_STAGES[item.event_code],
+        amount=amount,
+        currency=item.amount.currency,
+        reason=item.explanation,
+        sequence=list(_DISPUTE_STAGES).index(item.event_code),
+        movements=(DisputeMovement(kind, f"{item.psp_reference}:{item.event_code}", amount),) if kind else (),
+    )

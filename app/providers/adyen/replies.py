@@ -1,0 +1,132 @@
+"""Reading Adyen's replies as outcomes. A refusal of a payment is a 200, and a modification is only ever received."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import requests
+from pydantic import BaseModel, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from app.errors import Invalid
+from app.providers import transport
+from app.providers.adyen.amounts import Amount
+from app.providers.contract import Accepted, Answered, Kind, NotSent, Outcome, Refused, Unknown
+from app.providers.facts import NextAction, PaymentFact, ProviderFact, Puzzle, RefundFact, Reported, failure
+
+STORED_METHOD_KEYS = ("tokenization.storedPaymentMethodId", "recurring.recurringDetailReference")
+_KEY_IN_USE = "704"
+
+_RESULT_CODES = {
+    "Authorised": Reported.APPROVED,
+    **dict.fromkeys(("Refused", "Error"), Reported.FAILED),
+    "Cancelled": Reported.CANCELLED,
+    **dict.fromkeys(("Pending", "Received"), Reported.PROCESSING),
+    **dict.fromkeys(
+        ("RedirectShopper", "IdentifyShopper", "ChallengeShopper", "PresentToShopper"), Reported.REQUIRES_ACTION
+    ),
+}
+
+Reference = Annotated[str, Field(pattern=r"^[!-9;-~]{1,200}$")]
+
+
+class Message(BaseModel, alias_generator=to_camel):
+    pass
+
+
+class _Error(Message):
+    error_code: str
+    message: str = "Refused."
+
+
+class _Received(Message):
+    psp_reference: Reference
+    status: str
+    amount: Amount | None = None
+
+
+class _Result(Message):
+    result_code: str
+    psp_reference: Reference | None = None
+    amount: Amount | None = None
+    refusal_reason: str | None = None
+    refusal_reason_code: str | None = None
+    action: dict[str, Any] = {}
+    additional_data: dict[str, Any] = {}
+
+
+def stored_method(additional_data: Mapping[str, Any]) -> str | None:
+    tokens = (additional_data.get(name) for name in STORED_METHOD_KEYS)
+    return next((token for token in tokens if isinstance(token, str)), None)
+
+
+def outcome(request: Mapping[str, Any], reply: requests.Response) -> Outcome:
+    if reply.status_code not in (200, 201):
+        return trouble(reply)
+    try:
+        if request["kind"] in (Kind.CHARGE, Kind.REFRESH):
+            return Answered(_result_fact(_Result.model_validate_json(reply.content)))
+        return _received(request, _Received.model_validate_json(reply.content))
+    except ValidationError:
+        return Unknown("unreadable reply")
+    except Invalid as error:
+        return Answered(Puzzle(payment_reference=None, detail=f"Adyen answers with an amount we cannot read: {error}"))
+
+
+def trouble(reply: requests.Response) -> NotSent | Unknown | Refused:
+    status, transient = reply.status_code, reply.headers.get("transient-error") == "true"
+    try:
+        error = _Error.model_validate_json(reply.content)
+    except ValidationError:
+        return transport.after_status(status) or Unknown(f"HTTP {status} with an unreadable body")
+    if status == 500 and not transient:
+        return Unknown(f"HTTP 500, error {error.error_code}", may_be_stored=True)
+    if other := transport.after_status(status):
+        return other
+    if transient or error.error_code == _KEY_IN_USE:
+        return Unknown(f"HTTP {status}, error {error.error_code}: try again")
+    return Refused(failure(error.error_code, error.message))
+
+
+def _result_fact(result: _Result) -> ProviderFact:
+    status = _RESULT_CODES.get(result.result_code)
+    if status is None:
+        detail = f"Adyen answers with the result {result.result_code!r}, which we do not act on."
+        return Puzzle(payment_reference=result.psp_reference, detail=detail)
+    declined = failure(
+        "card_declined" if result.result_code == "Refused" else "provider_error",
+        result.refusal_reason or "Adyen refused the payment.",
+        result.refusal_reason_code,
+    )
+    return PaymentFact(
+        payment_reference=result.psp_reference,
+        status=status,
+        amount=result.amount.in_iso_units() if result.amount else None,
+        currency=result.amount.currency if result.amount else None,
+        saved_payment_method=stored_method(result.additional_data),
+        failure=declined if status is Reported.FAILED else None,
+        next_action=_next_action(result.action) if status is Reported.REQUIRES_ACTION else None,
+    )
+
+
+def _next_action(action: dict[str, Any]) -> NextAction:
+    """Anything but a plain link is for Adyen's own components, which take the action as it came."""
+    if action.get("type") == "redirect" and action.get("method", "GET") == "GET":
+        return {"type": "redirect", "url": str(action.get("url")), "client_secret": None, "data": action}
+    return {"type": "sdk", "url": None, "client_secret": None, "data": action}
+
+
+def _received(request: Mapping[str, Any], received: _Received) -> Outcome:
+    if received.status != "received":
+        return Answered(Puzzle(payment_reference=None, detail=f"Adyen answers with the status {received.status!r}."))
+    if request["kind"] != Kind.REFUND:
+        return Accepted(received.psp_reference)
+    amount = received.amount or Amount.model_validate(request["body"]["amount"])
+    return Answered(
+        RefundFact(
+            payment_reference=None,
+            reference=received.psp_reference,
+            status="pending",
+            amount=amount.in_iso_units(),
+            currency=amount.currency,
+        )
+    )

@@ -1,0 +1,71 @@
+"""Verifying Adyen's standard webhooks, which sign each item by itself."""
+
+import hashlib
+import hmac
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, StrictInt, ValidationError
+from pydantic_core import to_json
+
+from app.providers.adyen.replies import Message
+from app.providers.contract import BadWebhook, Notice
+
+
+class _SignedAmount(BaseModel):
+    value: StrictInt | None = None
+    currency: str | None = None
+
+
+class _SignedItem(Message):
+    psp_reference: str | None = None
+    original_reference: str | None = None
+    merchant_account_code: str | None = None
+    merchant_reference: str | None = None
+    amount: _SignedAmount | None = None
+    event_code: Annotated[str, Field(pattern=r"^\w{1,100}$")]
+    success: str
+    reason: str | None = None
+    additional_data: dict[str, Any] | None = None
+
+    @property
+    def signed_text(self) -> str:
+        """Nothing is escaped. The time, the reason and the additional data are not signed."""
+        amount = self.amount or _SignedAmount()
+        parts = (
+            *(self.psp_reference, self.original_reference, self.merchant_account_code, self.merchant_reference),
+            *(amount.value, amount.currency, self.event_code, self.success),
+        )
+        return ":".join("" if part is None else str(part) for part in parts)
+
+
+class _Wrapper(BaseModel):
+    item: dict[str, Any] = Field(alias="NotificationRequestItem")
+
+
+class _Batch(Message):
+    notification_items: list[_Wrapper] = Field(min_length=1)
+
+
+def verify(body: bytes, hex_keys: Sequence[str]) -> list[Notice]:
+    """One item that does not verify refuses them all."""
+    try:
+        items = [wrapper.item for wrapper in _Batch.model_validate_json(body).notification_items]
+        signed = [_SignedItem.model_validate(item) for item in items]
+    except ValidationError:
+        raise BadWebhook("malformed_webhook", "The body is not a standard Adyen webhook in JSON.") from None
+    if not all(any(_signed_with(key, item) for key in hex_keys) for item in signed):
+        raise BadWebhook("invalid_signature", "An item's hmacSignature does not match it.")
+    return [Notice(_key(each), each.event_code, to_json(item)) for each, item in zip(signed, items, strict=True)]
+
+
+def _signed_with(hex_key: str, item: _SignedItem) -> bool:
+    expected = b64encode(hmac.digest(bytes.fromhex(hex_key), item.signed_text.encode(), "sha256"))
+    return hmac.compare_digest(expected, str((item.additional_data or {}).get("hmacSignature")).encode())
+
+
+def _key(item: _SignedItem) -> str:
+    """There is no event id. A report's URL counts too, so that a copy with another cannot shut out the true one."""
+    url = item.reason if item.event_code == "REPORT_AVAILABLE" else ""
+    return hashlib.sha256(f"{item.signed_text}:{url}".encode()).hexdigest()[:32]
