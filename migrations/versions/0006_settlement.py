@@ -51,6 +51,8 @@ def upgrade() -> None:
         );
         CREATE INDEX settlement_lines_by_reference ON settlement_lines (reference) WHERE reference IS NOT NULL;
         CREATE INDEX settlement_lines_open ON settlement_lines (provider_id) WHERE status = 'open';
+        CREATE INDEX settlement_lines_without_journal ON settlement_lines (provider_id)
+            WHERE provider_type = 'write_off' OR amount = 0;
 
         -- Every journal between these times has been found in a report.
         CREATE TABLE settlement_progress (

@@ -42,6 +42,9 @@ def _zone(_ctx: click.Context, _param: click.Parameter, name: str | None) -> Zon
 @click.option(
     "--date-order", type=click.Choice(["dmy", "mdy"], case_sensitive=False), help="For dates like 01/02/2026."
 )
+@click.option(
+    "--decimal-mark", type=click.Choice(["point", "comma"], case_sensitive=False), help="For amounts like 1,250."
+)
 @dry_run_option
 @json_option
 def import_file(
@@ -49,6 +52,7 @@ def import_file(
     provider_id: str,
     timezone: ZoneInfo | None,
     date_order: Literal["dmy", "mdy"] | None,
+    decimal_mark: Literal["point", "comma"] | None,
     dry_run: bool,
     as_json: bool,
 ) -> None:
@@ -64,9 +68,10 @@ def import_file(
     importing.check_size(size)
     with progress_bar() as progress, file.open("rb") as opened:
         # The bar follows the reading. Matching comes after it, so the second one only shows signs of life.
-        watched = opened if progress.disable else progress.wrap_file(opened, size or 1, description="Reading")
+        # A pipe has no size to measure against.
+        watched = progress.wrap_file(opened, size, description="Reading") if size and not progress.disable else opened
         progress.add_task("Matching", total=None)
-        source = importing.file_source(account, file.name, watched, ReadOptions(timezone, date_order))
+        source = importing.file_source(account, file.name, watched, ReadOptions(timezone, date_order, decimal_mark))
         summary = importing.import_report(engine, settings, account.id, source, actor=operator_name(), dry_run=dry_run)
     _report(summary, as_json)
 
@@ -98,7 +103,7 @@ def _report(summary: Summary, as_json: bool) -> None:
 
     if as_json:
         print_json(vars(summary) | {"dry_run": summary.id is None})
-        sys.exit(1 if summary.mismatches else 0)
+        sys.exit(0 if summary.agrees else 1)
 
     counts = f"{summary.new_lines} new, {summary.matched} matched with the ledger, {summary.external} external"
     click.echo(f"{summary.lines} lines ({summary.format}): {counts}.\n")
@@ -110,10 +115,10 @@ def _report(summary: Summary, as_json: bool) -> None:
         click.echo(plain(f"{mismatch.kind}: {mismatch.summary}"))
     if summary.mismatches:
         click.echo(f"\nDifferences: {len(summary.mismatches)}. See: payonce cases list")
-    else:
+    elif summary.agrees:
         click.echo("This report and the ledger agree.")
     if (elsewhere := summary.open_differences - len(summary.mismatches)) > 0:
         click.echo(f"This account has {elsewhere} more open.")
     if summary.id is None:
         click.echo("This was a dry run, so nothing was stored and no case was opened.")
-    sys.exit(1 if summary.mismatches else 0)
+    sys.exit(0 if summary.agrees else 1)

@@ -15,15 +15,17 @@ _OF_STAGED_LINES = text("""
 """)
 
 # From the first report to the last, whatever lies between: a report that was skipped shows as missing lines.
+# Whatever its dates, a report cannot show what happened after it was imported.
 _DUE = text("""
-    SELECT least(min(covers_from), CAST(:books_from AS date)), max(covers_to) - :grace,
+    SELECT least(min(covers_from), CAST(:books_from AS date)), max(least(covers_to - :grace, created_at)),
            (SELECT ARRAY[clear_from, clear_until] FROM settlement_progress WHERE provider_id = :provider_id), now()
-    FROM settlement_imports WHERE provider_id = :provider_id
+    FROM settlement_imports WHERE provider_id = :provider_id AND covers_to IS NOT NULL
 """)
 _ADVANCE = text("""
     INSERT INTO settlement_progress (provider_id, clear_from, clear_until) VALUES (:provider_id, :first, :until)
     ON CONFLICT (provider_id) DO UPDATE SET clear_from = excluded.clear_from, clear_until = excluded.clear_until
 """)
+_FORGET = text("DELETE FROM settlement_progress WHERE provider_id = :provider_id")
 # A journal is dated before it commits, and an import can take this long to commit.
 _STILL_COMMITTING = timedelta(days=1)
 
@@ -47,6 +49,11 @@ def due(conn: Connection, account: ProviderAccount, grace: timedelta) -> Due | N
     if last is None:
         return None
     return Due(first, last, clear[1] if clear and clear[0] <= first else first, now)
+
+
+def forget(conn: Connection, account: ProviderAccount) -> None:
+    """For when lines are replaced, since an old journal may have lost the line that showed it."""
+    conn.execute(_FORGET, {"provider_id": account.id})
 
 
 def advance(conn: Connection, account: ProviderAccount, checked: Due, oldest_missing: datetime | None) -> None:

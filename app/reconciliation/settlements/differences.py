@@ -65,24 +65,33 @@ _OF_OPEN_LINES = text(f"""
     ) gap
 """)
 
+_POSTED = "SELECT reference, kind FROM journals WHERE provider_id = :provider_id AND posted_at BETWEEN :first AND :last"
+# Setting aside what an import has just matched is much cheaper than looking each of those journals up.
+_POSTED_AND_NOT_FRESH = f"{_POSTED} EXCEPT SELECT reference, kind FROM fresh WHERE status = 'matched'"
+
 # A movement that was taken back before it settled shows in no report, and nor does its reversal.
-_ITS_LINES = "SELECT FROM settlement_lines WHERE reference = j.reference AND provider_id = :provider_id"
-_OF_UNREPORTED_JOURNALS = text(f"""
-    SELECT 'missing_at_provider', j.reference, j.kind, j.payment_id, j.posted_at, NULL,
-           jsonb_build_object(), jsonb_build_object(e.currency, e.amount)
-    FROM {sql.BOOKED}
-    WHERE j.posted_at BETWEEN :first AND :last
-      AND NOT EXISTS ({_ITS_LINES} AND kind = j.kind AND status <> 'external' OFFSET 0)
-      AND (EXISTS ({_ITS_LINES} OFFSET 0)
-           OR j.reverses IS NULL AND NOT EXISTS (SELECT FROM journals WHERE reverses = j.id OFFSET 0))
-""")
+_ITS_LINES = "SELECT FROM settlement_lines WHERE reference = due.reference AND provider_id = :provider_id"
+_OF_UNREPORTED_JOURNALS = f"""
+    SELECT booked.* FROM ({{due}} OFFSET 0) due, LATERAL (
+        SELECT 'missing_at_provider', j.reference, j.kind, j.payment_id, j.posted_at, NULL AS line,
+               jsonb_build_object() AS reported, jsonb_build_object(e.currency, e.amount) AS booked
+        FROM {sql.BOOKED}
+        WHERE j.reference = due.reference AND j.kind = due.kind
+          AND NOT EXISTS ({_ITS_LINES} AND kind = due.kind AND status <> 'external' OFFSET 0)
+          AND (EXISTS ({_ITS_LINES} OFFSET 0)
+               OR j.reverses IS NULL AND NOT EXISTS (SELECT FROM journals WHERE reverses = j.id OFFSET 0))
+        OFFSET 0
+    ) booked
+"""
 
 _OPEN_LINES_PER_DAY = text("""
     SELECT CAST(occurred_at AS date), count(*) FROM settlement_lines WHERE status = 'open' GROUP BY 1 ORDER BY 1
 """)
 
 
-def review(conn: Connection, account: ProviderAccount, grace: timedelta, *, reference: str, actor: str) -> Review:
+def review(
+    conn: Connection, account: ProviderAccount, grace: timedelta, *, reference: str, actor: str, in_import: bool = False
+) -> Review:
     """Match what can be matched, open a case for each new difference, and close the case of each that is gone."""
     matching.match_open_lines(conn, account, reference=reference, actor=actor)
     prefix = f"{account.id}:"
@@ -95,7 +104,7 @@ def review(conn: Connection, account: ProviderAccount, grace: timedelta, *, refe
     old: list[Difference] = []
     new: list[Difference] = []
     gone, total = set(had_case), 0
-    for difference in _find(conn, account, grace):
+    for difference in _find(conn, account, grace, in_import):
         total += 1
         if (known := (difference.kind, _subject(account, difference))) in had_case:
             gone.discard(known)
@@ -129,13 +138,14 @@ def unmatched_lines_per_day(conn: Connection) -> dict[date, int]:
     return {day: count for day, count in conn.execute(_OPEN_LINES_PER_DAY)}  # noqa: C416 (a Result has keys)
 
 
-def _find(conn: Connection, account: ProviderAccount, grace: timedelta) -> Iterator[Difference]:
+def _find(conn: Connection, account: ProviderAccount, grace: timedelta, in_import: bool) -> Iterator[Difference]:
     scope = sql.scope(account)
     for row in db.stream(conn, _OF_OPEN_LINES, **scope, can_look_up=account.adapter_type.can_look_up):
         yield Difference(*row)
     if due := coverage.due(conn, account, grace):
         oldest = None
-        for row in db.stream(conn, _OF_UNREPORTED_JOURNALS, **scope, first=due.unchecked_from, last=due.last):
+        query = text(_OF_UNREPORTED_JOURNALS.format(due=_POSTED_AND_NOT_FRESH if in_import else _POSTED))
+        for row in db.stream(conn, query, **scope, first=due.unchecked_from, last=due.last):
             oldest = min(oldest or row.posted_at, row.posted_at)
             yield Difference(*row)
         coverage.advance(conn, account, due, oldest)

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import BinaryIO
 
+from psycopg.errors import DeadlockDetected
 from sqlalchemy import Connection, Engine, text
+from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
-from app import paging
+from app import db, paging
 from app.cases import CaseKind
 from app.db import AnyRow, Json
 from app.errors import UsageError
@@ -35,6 +37,11 @@ class Summary:
     mismatches: list[Difference]  # In this report's lines, or missing from every report.
     open_differences: int  # In all of this account's reports.
 
+    @property
+    def agrees(self) -> bool:
+        """Past the limit on cases, this report may have differences that `mismatches` lacks."""
+        return not self.mismatches and self.open_differences <= differences.MAX_CASES
+
 
 @dataclass(frozen=True)
 class Import:
@@ -61,12 +68,16 @@ _RECORD_RESULT = text(
 _TOTALS = text("""
     SELECT settled_currency, count(*) AS lines, sum(fee) AS fees, sum(gross) FILTER (WHERE kind = 'fee') AS other_fees,
            sum(gross - fee) FILTER (WHERE kind <> 'payout') AS net,
-           -sum(gross) FILTER (WHERE kind = 'payout') AS payouts,
-           count(*) FILTER (WHERE status = 'matched') AS matched,
-           count(*) FILTER (WHERE status = 'external') AS external
-    FROM staged s,
-         LATERAL (SELECT status FROM settlement_lines WHERE key = s.key AND provider_id = :provider_id OFFSET 0) l
-    GROUP BY 1 ORDER BY 1
+           -sum(gross) FILTER (WHERE kind = 'payout') AS payouts
+    FROM staged GROUP BY 1 ORDER BY 1
+""")
+# Only the lines that the review may have moved on are looked up again.
+_COUNT_BY_STATUS = text("""
+    SELECT CASE WHEN status IN ('open', 'external')
+                THEN (SELECT status FROM settlement_lines WHERE key = l.key AND provider_id = :provider_id)
+                ELSE status END AS status,
+           count(*) AS lines
+    FROM (SELECT key, status FROM fresh UNION ALL SELECT key, status FROM known) l GROUP BY 1
 """)
 _IN_THIS_REPORT = text("SELECT key FROM staged WHERE key = ANY(:keys)")
 _LEFT_IN_SUSPENSE = text("""
@@ -97,7 +108,13 @@ def import_report(
 ) -> Summary:
     """A dry run does all the same work, and rolls it back."""
     with engine.connect() as conn:
-        summary = _import(conn, settings, provider_id, source, actor)
+        sql.take_turn(conn, provider_id)
+        staging.load(conn, source)
+        # An import locks many payments and accounts, so it can deadlock with a worker. A source can be read only
+        # once, so the second try starts from a savepoint.
+        for attempt in Retrying(retry=retry_if_exception(_is_deadlock), stop=stop_after_attempt(3), reraise=True):
+            with attempt, conn.begin_nested():
+                summary = _import_staged(conn, settings, provider_id, source, actor)
         if dry_run:
             return replace(summary, id=None)
         conn.commit()
@@ -108,36 +125,43 @@ def list_imports(conn: Connection, window: paging.Window) -> paging.Page[Import]
     return paging.newest_first(conn, "settlement_imports", Import, {}, window)
 
 
-def _import(conn: Connection, settings: Settings, provider_id: str, source: Source, actor: str) -> Summary:
-    sql.take_turn(conn, provider_id)
+def _is_deadlock(error: BaseException) -> bool:
+    return db.caused_by(error, DeadlockDetected)
+
+
+def _import_staged(conn: Connection, settings: Settings, provider_id: str, source: Source, actor: str) -> Summary:
     account, import_id = provider_accounts.get(conn, provider_id), new_id("imp")
     scope = sql.scope(account)
-    staging.load(conn, source)
     first, last = source.period or coverage.of_staged_lines(conn)
     about: Json = {"id": import_id, "source": source.name, "format": source.format, "actor": actor}
     conn.execute(_RECORD, scope | about | {"covers_from": first, "covers_to": last})
 
+    staging.find_known(conn, scope)
     if staging.supersede(conn, scope):
+        coverage.forget(conn, account)
         booking.book(conn, account, "superseded", reference=import_id, actor=actor, undo=True)
     restated = [_restatement(row) for row in staging.restated(conn, scope, differences.MAX_CASES)]
     new_lines = staging.store_new(conn, scope, import_id)
     booking.book(conn, account, "fresh", reference=import_id, actor=actor)
 
-    review = differences.review(conn, account, settings.settlement_grace, reference=import_id, actor=actor)
+    review = differences.review(
+        conn, account, settings.settlement_grace, reference=import_id, actor=actor, in_import=True
+    )
     for number, difference in enumerate(restated):
         differences.open_case(conn, account, difference, f"restated:{account.id}:{difference.line}", alert=number == 0)
     here = {None, *conn.scalars(_IN_THIS_REPORT, {"keys": [each.line for each in review.differences]})}
     in_suspense = [Difference(*row) for row in conn.execute(_LEFT_IN_SUSPENSE, {"limit": differences.MAX_CASES})]
     mismatches = [each for each in review.differences if each.line in here] + restated + in_suspense
 
-    totals = conn.execute(_TOTALS, scope).all()
+    totals = conn.execute(_TOTALS).all()
+    counts = {row.status: row.lines for row in conn.execute(_COUNT_BY_STATUS, scope)}
     summary = Summary(
         id=import_id,
         format=source.format,
         lines=sum(row.lines for row in totals),
         new_lines=new_lines,
-        matched=sum(row.matched for row in totals),
-        external=sum(row.external for row in totals),
+        matched=counts.get("matched", 0),
+        external=counts.get("external", 0),
         net={row.settled_currency: int(row.net or 0) for row in totals},
         fees={row.settled_currency: int(row.fees - (row.other_fees or 0)) for row in totals},
         payouts={row.settled_currency: int(row.payouts or 0) for row in totals},

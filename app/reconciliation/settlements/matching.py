@@ -22,15 +22,45 @@ _IDENTIFY = text(f"""
     WHERE {_OPEN} AND {sql.IS_MOVEMENT} AND (payment_id IS NULL OR reference IS NULL) AND {sql.PAYMENT_ID} IS NOT NULL
 """)
 
-# The account may have been given a start date, or marked as shared, since these lines were imported.
-_DISOWN = text(f"""
-    CREATE TEMPORARY TABLE disowned ON COMMIT DROP AS
-    WITH changed AS (
-        UPDATE settlement_lines l SET status = 'external'
-        WHERE {_OPEN} AND payment_id IS NULL AND {sql.IS_EXTERNAL} RETURNING *
-    )
-    SELECT * FROM changed
+# A line that was written off, or is for nothing, needed no journal. If one comes after all, they no longer add up.
+_REOPEN = text(f"""
+    UPDATE settlement_lines SET status = 'open'
+    WHERE provider_id = :provider_id AND status = 'matched' AND key = ANY(ARRAY(
+        SELECT unnest(ARRAY(
+            SELECT key FROM settlement_lines
+            WHERE reference = l.reference AND kind = l.kind AND provider_id = :provider_id
+              AND provider_type <> 'write_off'
+        ))
+        FROM settlement_lines l
+        WHERE provider_id = :provider_id AND status = 'matched' AND (provider_type = 'write_off' OR amount = 0)
+          AND EXISTS ({GAP} OFFSET 0)
+    ))
 """)
+
+_CHANGE_OWNER = """
+    CREATE TEMPORARY TABLE changed ON COMMIT DROP AS
+    WITH updated AS (UPDATE settlement_lines l SET status = '{status}' WHERE {condition} RETURNING *)
+    SELECT * FROM updated
+"""
+# The account may have been given a start date, or marked as shared, since these lines were imported.
+_NOT_OURS = f"""
+    {_OPEN} AND payment_id IS NULL AND {sql.IS_EXTERNAL} AND NOT EXISTS (
+        SELECT FROM journals WHERE reference = l.reference AND kind = l.kind AND provider_id = :provider_id OFFSET 0
+    )
+"""
+# On a shared account, a line with no tag looks like another system's until its journal is posted.
+_OURS_AFTER_ALL = """
+    provider_id = :provider_id AND status = 'external' AND key = ANY(ARRAY(
+        SELECT its.key FROM journals j, LATERAL (
+            SELECT key FROM settlement_lines
+            WHERE reference = j.reference AND kind = j.kind AND provider_id = :provider_id AND status = 'external'
+            OFFSET 0
+        ) its
+        WHERE j.provider_id = :provider_id AND j.posted_at >= coalesce(
+            (SELECT clear_until FROM settlement_progress WHERE provider_id = :provider_id), '-infinity'
+        )
+    ))
+"""
 
 _MATCH = text(f"""
     UPDATE settlement_lines l SET status = 'matched' WHERE {_OPEN} AND {sql.IS_MOVEMENT} AND NOT EXISTS ({GAP} OFFSET 0)
@@ -39,11 +69,18 @@ _MATCH = text(f"""
 
 def match_open_lines(conn: Connection, account: ProviderAccount, *, reference: str, actor: str) -> None:
     scope = sql.scope(account)
+
+    def rebook(condition: str, old: str, new: str) -> None:
+        if conn.execute(text(_CHANGE_OWNER.format(status=new, condition=condition)), scope).rowcount:
+            booking.book(conn, account, "changed", reference=reference, actor=actor)
+            conn.execute(text("UPDATE changed SET status = :old"), {"old": old})
+            booking.book(conn, account, "changed", reference=reference, actor=actor, undo=True)
+        conn.execute(text("DROP TABLE changed"))
+
+    conn.execute(_REOPEN, scope)
+    if account.shared:
+        rebook(_OURS_AFTER_ALL, "external", "open")
     conn.execute(_IDENTIFY, scope)
-    if conn.execute(_DISOWN, scope).rowcount:
-        booking.book(conn, account, "disowned", reference=reference, actor=actor)
-        conn.execute(text("UPDATE disowned SET status = 'open'"))
-        booking.book(conn, account, "disowned", reference=reference, actor=actor, undo=True)
-    conn.execute(text("DROP TABLE disowned"))
+    rebook(_NOT_OURS, "open", "external")
     explaining.explain_open_lines(conn, account, actor=actor)
     conn.execute(_MATCH, scope)

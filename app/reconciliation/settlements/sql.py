@@ -60,3 +60,5 @@ def take_turn(conn: Connection, provider_id: str) -> None:
     conn.execute(text("SET LOCAL lock_timeout = 0"))
     conn.execute(_ONE_AT_A_TIME, {"provider_id": provider_id})
     conn.execute(text("SELECT set_config('lock_timeout', '30s', true), set_config('work_mem', '64MB', true)"))
+    # A plan kept from when the tables were small would scan them once for each line.
+    conn.execute(text("SET LOCAL plan_cache_mode = force_custom_plan"))
