@@ -5,7 +5,7 @@ transaction as its effect. The broker only carries hints: a row whose message wa
 worker died, goes back to `waiting`. A row that keeps crashing its handler is `parked`.
 """
 
-from outbox.leases import Lease, LeaseLost, crash, finish, hand_over, hold_lane, release, renew, take
+from outbox.leases import Lease, LeaseLost, crash, finish, hand_over, hold_lane, put_back, release, renew, take
 from outbox.rows import Topic, backoff_seconds, enqueue, enqueue_tick
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "finish",
     "hand_over",
     "hold_lane",
+    "put_back",
     "release",
     "renew",
     "take",

@@ -86,10 +86,15 @@ def release(conn: Connection, lease: Lease, *, delay_seconds: float) -> None:
     _write(conn, _RELEASE, lease, seconds=delay_seconds)
 
 
-def hold_lane(conn: Connection, lease: Lease, *, seconds: float) -> None:
+def put_back(conn: Connection, lease: Lease, *, hold_seconds: float) -> None:
     """Give the row back untried, and hold its whole lane, so that every row keeps its place in line."""
     _write(conn, _PUT_BACK, lease)
-    conn.execute(_HOLD_LANE, {"lane": lease.lane, "seconds": seconds})
+    hold_lane(conn, lease.lane, seconds=hold_seconds)
+
+
+def hold_lane(conn: Connection, lane: str, *, seconds: float) -> None:
+    """Have the relay publish none of the lane's rows for a while."""
+    conn.execute(_HOLD_LANE, {"lane": lane, "seconds": seconds})
 
 
 def crash(conn: Connection, lease: Lease, error: str) -> None:

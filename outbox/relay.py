@@ -1,7 +1,7 @@
 """One pass of the relay: take back what was dropped, then publish what is due."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqlalchemy import Connection, Engine, text
@@ -21,6 +21,8 @@ class Bounds:
     per_queue: int
     per_lane: int
     republish_cap_seconds: float
+    # Queues whose lanes have another bound than `per_lane`.
+    per_lane_in: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: i
     limits = {
         "queue": queue,
         "per_queue": bounds.per_queue,
-        "per_lane": bounds.per_lane,
+        "per_lane": bounds.per_lane_in.get(queue, bounds.per_lane),
         "broker_room": broker_room,
         "cap_seconds": bounds.republish_cap_seconds,
     }

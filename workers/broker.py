@@ -1,4 +1,4 @@
-"""Celery on Redis. A message is only a row id, and may be lost or repeated without harm."""
+"""Celery on Redis. A message is only a few row ids, and may be lost or repeated without harm."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,9 @@ from kombu.exceptions import KombuError
 
 from app.settings import Settings
 
-TASK_NAME = "payonce.run_row"
+TASK_NAME = "payonce.run_rows"
+# Celery costs more for a message than we do for a row. Kept small, so that a backlog spreads over the workers.
+_ROWS_PER_MESSAGE = 16
 # Redis is down, frozen or refusing us. Trying later may work.
 UNAVAILABLE = (redis.RedisError, KombuError, OSError)
 # Without a timeout, a frozen Redis blocks its callers for ever.
@@ -45,7 +47,7 @@ def create_celery(settings: Settings) -> Celery:
         # The lease recovers a dead worker's rows, so the broker need not: messages are acknowledged early.
         task_acks_late=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        worker_prefetch_multiplier=1,
+        worker_prefetch_multiplier=4,
         worker_enable_remote_control=False,
     )
     return celery
@@ -61,5 +63,6 @@ class CeleryBroker:
 
     def publish(self, queue: str, row_ids: Sequence[int]) -> None:
         with self._celery.producer_or_acquire() as producer, producer.batch():
-            for row_id in row_ids:
-                self._celery.send_task(TASK_NAME, args=[row_id], queue=queue, producer=producer)
+            for start in range(0, len(row_ids), _ROWS_PER_MESSAGE):
+                some = row_ids[start : start + _ROWS_PER_MESSAGE]
+                self._celery.send_task(TASK_NAME, args=[queue, some], queue=queue, producer=producer)

@@ -17,6 +17,7 @@ log = structlog.get_logger()
 # Polling, because NOTIFY makes every committing payment queue for one cluster-wide lock.
 _POLL_SECONDS = 0.03
 _OUTAGE_WAIT_SECONDS = 1.0
+_IN_FLIGHT_PER_ENDPOINT = 4
 
 
 def bounds_for(settings: Settings) -> Bounds:
@@ -24,6 +25,7 @@ def bounds_for(settings: Settings) -> Bounds:
         per_queue=settings.in_flight_per_queue,
         per_lane=settings.in_flight_per_provider,
         republish_cap_seconds=settings.lease_seconds / 2,
+        per_lane_in={"webhooks": _IN_FLIGHT_PER_ENDPOINT},
     )
 
 

@@ -12,20 +12,24 @@ from sqlalchemy import Engine
 from app.settings import Settings
 from workers.broker import TASK_NAME, connect_redis, create_celery
 from workers.handlers import RowRunner
+from workers.pools import Pools
 from workers.throttle import RedisThrottle
 
 log = structlog.get_logger()
+
+_OTHER_THREADS = {"inbox": 4, "webhooks": 24, "maintenance": 6}
 
 
 def run_worker(engine: Engine, settings: Settings, queues: Sequence[str]) -> int:
     throttle = RedisThrottle(connect_redis(settings), probe_cap_seconds=settings.lease_seconds / 2)
     runner = RowRunner(engine, settings, throttle)
+    pools = Pools(runner.run, {"provider": settings.worker_threads, **_OTHER_THREADS})
     celery = create_celery(settings)
 
-    def run_row(row_id: int) -> None:
-        runner.run(row_id)
+    def run_rows(queue: str, row_ids: list[int]) -> None:
+        pools.submit(queue, row_ids)
 
-    celery.task(run_row, name=TASK_NAME, shared=False)
+    celery.task(run_rows, name=TASK_NAME, shared=False)
     # Any receiver on this signal makes Celery leave our logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(lambda **_: log.info("worker_ready", queues=queues), weak=False)
@@ -35,12 +39,15 @@ def run_worker(engine: Engine, settings: Settings, queues: Sequence[str]) -> int
         hostname=f"payonce-{os.getpid()}",
         queues=list(queues),
         pool_cls="threads",
-        concurrency=settings.worker_threads,
+        concurrency=1,
         without_mingle=True,
         without_gossip=True,
         without_heartbeat=True,
         redirect_stdouts=False,
         quiet=True,
     )
-    worker.start()
+    try:
+        worker.start()
+    finally:
+        pools.stop()
     return int(worker.exitcode or 0)

@@ -69,7 +69,7 @@ class Dispatcher:
             request_id=operation.request_id, payment_id=operation.payment_id, operation_id=operation.id
         )
         if operation.is_open and (wait_seconds := self._wait_seconds(account)):
-            transact(self.engine, lambda conn: outbox.hold_lane(conn, lease, seconds=wait_seconds))
+            transact(self.engine, lambda conn: outbox.put_back(conn, lease, hold_seconds=wait_seconds))
             return "done"
 
         adapter, installation = self.keyring.adapter(account), self._installation

@@ -93,7 +93,7 @@ def test_a_late_message_does_nothing(box, end):
         (outbox.renew, {}),
         (outbox.hand_over, {"subject": "b"}),
         (outbox.release, {"delay_seconds": 0}),
-        (outbox.hold_lane, {"seconds": 60}),
+        (outbox.put_back, {"hold_seconds": 60}),
         (outbox.crash, {"error": "late"}),
     ],
 )
@@ -176,7 +176,7 @@ def test_a_held_lane_waits_and_keeps_its_order(world, box):
     box.add(*"ab", lane="held")
     box.add("z", lane="free")
 
-    box.do(outbox.hold_lane, box.take("a"), seconds=60)
+    box.do(outbox.put_back, box.take("a"), hold_seconds=60)
     assert box.relay() == "z"
     world.sql("UPDATE outbox_lane_holds SET until = now()")
 

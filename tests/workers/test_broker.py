@@ -23,7 +23,8 @@ def servers(world, tmp_path):
 
 class RepeatingBroker(CeleryBroker):
     def publish(self, queue, row_ids):
-        super().publish(queue, [row_id for row_id in row_ids for _ in range(2)])
+        for _ in range(2):
+            super().publish(queue, row_ids)
 
 
 def test_each_payment_happens_once_though_messages_repeat_and_redis_is_wiped(world, shop, servers):
@@ -33,7 +34,7 @@ def test_each_payment_happens_once_though_messages_repeat_and_redis_is_wiped(wor
     def relay():
         return relay_once(world.engine, broker, bounds_for(world.settings), parked.report)
 
-    assert (relay(), broker.depth("provider")) == (6, 12)
+    assert (relay(), broker.depth("provider")) == (6, 2)
     connect_redis(world.settings).flushall()
     command = Command([sys.executable, "-m", "payonce", "worker"], os.environ | world.environment())
     servers.supervisor.start("worker", command)
@@ -62,5 +63,5 @@ def test_a_stopped_redis_raises_what_the_relay_expects_and_the_same_broker_recov
             call()
     servers.start_redis()
 
-    broker.publish("provider", [3, 4])
+    broker.publish("provider", list(range(17)))
     assert broker.depth("provider") == 2

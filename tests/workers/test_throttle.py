@@ -1,6 +1,6 @@
 """The shared rate limit and outage backoff, on real Redis."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 import redis
@@ -22,7 +22,8 @@ def client(shared_servers):
 
 @pytest.fixture
 def account():
-    return ProviderAccount(new_id("prov"), "mer_1", "stripe", "stripe", True, None, 1000, None, "")
+    unused = dict.fromkeys(field.name for field in fields(ProviderAccount))
+    return ProviderAccount(**unused | {"id": new_id("prov"), "rate_limit": 1000})
 
 
 def worker(client):
