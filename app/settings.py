@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from psycopg import ProgrammingError
@@ -55,6 +55,7 @@ PostgresUrl = Annotated[str, _url("postgresql", "postgres", "postgresql+psycopg"
 RedisUrl = Annotated[str, _url("redis", "rediss"), AfterValidator(_numbers_its_database)]
 WebUrl = Annotated[str, _url("https", "http"), AfterValidator(_names_a_host)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
+Networks = Literal["public", "loopback", "any"]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 
 
@@ -110,9 +111,13 @@ class Settings(BaseSettings):
         default=None, repr=False, description="Receives each new case, in the form that Slack accepts."
     )
 
+    webhook_networks: Networks = Field(
+        default="public", description="Where merchants' webhooks may go: `public`, also `loopback`, or `any`."
+    )
+
     web_processes: Count = Field(default=1, description="Processes per `web`.")
     web_threads: Count = Field(default=64, description="Threads per web process. A quarter never `wait`.")
-    worker_threads: Count = Field(default=16, description="Rows that one `worker` handles at once.")
+    worker_threads: Count = Field(default=16, description="Provider calls that one `worker` makes at once.")
     database_connections: Count = Field(default=10, description="The most connections per process.")
     in_flight_per_queue: Count = Field(default=256, description="Rows published or running, per queue.")
     in_flight_per_provider: Count = Field(default=64, description="Rows published or running, per provider account.")

@@ -9,6 +9,7 @@ from sqlalchemy import Engine
 import outbox
 from app import db, topics
 from app.cases import alerts
+from app.events import sending
 from app.merchants.provider_accounts import Keyring
 from app.payments import inbox
 from app.payments.dispatch import Dispatcher, Throttle
@@ -32,6 +33,7 @@ class RowRunner:
             topics.OPERATION.name: Dispatcher(engine, settings, keyring, throttle).run,
             topics.INBOX.name: partial(inbox.process, engine, settings, keyring),
             topics.REPORT.name: partial(pulling.import_announced_report, engine, settings, keyring),
+            topics.DELIVERY.name: partial(sending.send, engine, settings, keyring.vault),
             topics.ALERT.name: partial(alerts.deliver, engine, settings),
             **{job.topic.name: partial(self._run_job, job) for job in jobs(engine, settings)},
         }

@@ -7,6 +7,7 @@ from functools import partial
 from sqlalchemy import Engine
 
 from app import topics
+from app.events import feed
 from app.ledger import sealing
 from app.reconciliation import audit, sweep
 from app.reconciliation.settlements import pulling
@@ -32,6 +33,7 @@ def jobs(engine: Engine, settings: Settings) -> list[Job]:
     return [
         Job(topics.SWEEP, sweep_seconds, partial(sweep.sweep, engine, settings)),
         Job(topics.SEAL, _SEAL_EVERY_SECONDS, partial(sealing.seal, engine)),
+        Job(topics.FEED, _SEAL_EVERY_SECONDS, partial(feed.sequence, engine)),
         Job(topics.AUDIT_RECENT, min(sweep_seconds, 60), partial(audit.audit_recent, engine)),
         Job(topics.AUDIT_FULL, _DAY_SECONDS, partial(audit.audit_all, engine), lease_seconds=3600),
         # Hourly, so that a day which could not be fetched is tried again. Most runs find nothing to do.

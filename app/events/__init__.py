@@ -1,15 +1,23 @@
-"""Events for merchants, each written in the transaction that made it true."""
+"""Events for merchants, each written in the transaction that made it true, then read as a feed or sent as webhooks."""
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, text
 
+from app.events import deliveries
 from app.ids import new_id
 
-_INSERT = text("""
-    INSERT INTO events (id, merchant_id, type, data) VALUES (:id, :merchant_id, :type, CAST(:data AS jsonb))
+_EMIT = text("""
+    WITH stored AS (
+        INSERT INTO events (id, merchant_id, type, data) VALUES (:id, :merchant_id, :type, CAST(:data AS jsonb))
+    ), queued AS (
+        INSERT INTO unsequenced_events (id) VALUES (:id)
+    )
+    SELECT id FROM webhook_endpoints
+    WHERE merchant_id = :merchant_id AND enabled AND events && ARRAY['*', split_part(:type, '.', 1) || '.*', :type]
 """)
 
 
 def emit(conn: Connection, merchant_id: str, event_type: str, data: BaseModel) -> None:
     event = {"id": new_id("evt"), "merchant_id": merchant_id, "type": event_type, "data": data.model_dump_json()}
-    conn.execute(_INSERT, event)
+    for endpoint_id in conn.scalars(_EMIT, event).all():
+        deliveries.queue(conn, endpoint_id, event["id"])

@@ -75,6 +75,7 @@ class Stack:
             if self._port and not is_free(self._port):
                 raise UsageError(f"Port {self._port} is not free. Choose another with --port.")
             self._start_servers()
+            self.settings.setdefault("PAYONCE_WEBHOOK_NETWORKS", "loopback")
             self.settings.setdefault("PAYONCE_SECRET_KEY", self._secret_key())
             simulator_url = self._start_simulator()
             self.call("migrate")

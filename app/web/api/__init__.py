@@ -1,5 +1,5 @@
 """The merchants' API, under /v1."""
 
-from app.web.api import cases, ledger, payments, refunds
+from app.web.api import cases, events, ledger, payments, refunds
 
-BLUEPRINTS = (payments.api, refunds.api, ledger.api, cases.api)
+BLUEPRINTS = (payments.api, refunds.api, ledger.api, cases.api, events.api)

@@ -1,0 +1,82 @@
+"""Deliveries: one for each event and endpoint, with the log of its attempts."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection, text
+
+import outbox
+from app import paging, topics
+from app.db import Json, columns
+from app.errors import Conflict, NotFound
+from app.events import endpoints
+from app.ids import new_id
+
+Status = Literal["pending", "succeeded", "failed"]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: str
+    merchant_id: str
+    endpoint_id: str
+    event_id: str
+    event_type: str
+    url: str
+    status: Status
+    attempts: list[Json]  # Each has `at`, `status_code` and `error`.
+    created_at: datetime
+
+
+_INSERT = text(f"""
+    INSERT INTO webhook_deliveries (id, merchant_id, endpoint_id, event_id, event_type, url)
+    SELECT :id, merchant_id, id, :event_id, (SELECT type FROM events WHERE id = :event_id), url
+    FROM webhook_endpoints WHERE id = :endpoint_id RETURNING {columns(Delivery)}
+""")
+_BY_ID = text(f"""
+    SELECT {columns(Delivery)} FROM webhook_deliveries
+    WHERE id = :id AND merchant_id = coalesce(:merchant_id, merchant_id)
+""")
+_RECORD = text("""
+    UPDATE webhook_deliveries SET status = :status, url = :url,
+        attempts = attempts || jsonb_build_object(
+            'at', now(), 'status_code', CAST(:status_code AS integer), 'error', CAST(:error AS text)
+        )
+    WHERE id = :id
+""")
+
+
+def queue(conn: Connection, endpoint_id: str, event_id: str) -> Delivery:
+    delivery = Delivery(
+        *conn.execute(_INSERT, {"id": new_id("whd"), "endpoint_id": endpoint_id, "event_id": event_id}).one()
+    )
+    outbox.enqueue(conn, topics.DELIVERY, delivery.id, lane=endpoint_id)
+    return delivery
+
+
+def resend(conn: Connection, delivery_id: str, merchant_id: str | None = None) -> Delivery:
+    """Try a pending delivery now. For one that is over, start another, with the same `webhook-id`."""
+    delivery = get(conn, delivery_id, merchant_id)
+    if not endpoints.get(conn, delivery.endpoint_id).enabled:
+        raise Conflict("invalid_state", "This delivery's endpoint is disabled or deleted.")
+    if delivery.status != "pending":
+        return queue(conn, delivery.endpoint_id, delivery.event_id)
+    outbox.enqueue(conn, topics.DELIVERY, delivery.id, lane=delivery.endpoint_id)
+    return delivery
+
+
+def record(
+    conn: Connection, delivery_id: str, status: Status, url: str, status_code: int | None, error: str | None
+) -> None:
+    conn.execute(_RECORD, {"id": delivery_id, "status": status, "url": url, "status_code": status_code, "error": error})
+
+
+def get(conn: Connection, delivery_id: str, merchant_id: str | None = None) -> Delivery:
+    if (row := conn.execute(_BY_ID, {"id": delivery_id, "merchant_id": merchant_id}).first()) is None:
+        raise NotFound("webhook delivery")
+    return Delivery(*row)
+
+
+def list_deliveries(conn: Connection, window: paging.Window, **equal: str | None) -> paging.Page[Delivery]:
+    return paging.newest_first(conn, "webhook_deliveries", Delivery, equal, window)
