@@ -106,11 +106,12 @@ def _report(summary: Summary, as_json: bool) -> None:
         sys.exit(0 if summary.agrees else 1)
 
     counts = f"{summary.new_lines} new, {summary.matched} matched with the ledger, {summary.external} external"
-    click.echo(f"{summary.lines} lines ({summary.format}): {counts}.\n")
+    click.echo(f"{summary.lines} {'line' if summary.lines == 1 else 'lines'} ({summary.format}): {counts}.\n")
     sums = {"fees": summary.fees, "net": summary.net, "payouts": summary.payouts}
     rows = [{name: money.display(by[currency], currency) for name, by in sums.items()} for currency in summary.net]
-    print_rows(rows, list(sums), as_json=False, numbers=sums)
-    click.echo()
+    if rows:
+        print_rows(rows, list(sums), as_json=False, numbers=sums)
+        click.echo()
     for mismatch in summary.mismatches[:_MISMATCHES_SHOWN]:
         click.echo(plain(f"{mismatch.kind}: {mismatch.summary}"))
     if summary.mismatches:
