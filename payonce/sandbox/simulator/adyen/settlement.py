@@ -114,7 +114,7 @@ def payout(account: Account) -> dict[str, int]:
         _carry(account, -amount, currency, f"to batch {number + 1}")
 
     file_name = f"settlement_detail_report_batch_{number}.csv"
-    path = f"{PREFIX}{account.id}/{file_name}"
+    path = f"{PREFIX}MerchantAccount/{_merchant(account)}/{file_name}"
     account.tables["batches"].put(path, {"number": number, "closed": account.now()})
     for currency, amount in owed.items():
         _carry(account, amount, currency, f"from batch {number}")

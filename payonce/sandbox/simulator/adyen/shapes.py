@@ -40,6 +40,7 @@ PAYMENT = Shape(
     {
         "additionalData": Shape({}, {"manualCapture": ("true", "false")}),
         "applicationInfo": dict,
+        "captureDelayHours": int,  # Accepted, and the capture is made at once all the same.
         "channel": ("Web", "iOS", "Android"),
         "countryCode": str,
         "merchantOrderReference": str,
