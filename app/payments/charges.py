@@ -25,6 +25,9 @@ def reported(conn: Connection, payment: Payment, fact: PaymentFact, cause: Cause
     if fact.status is Reported.APPROVED:
         status = Reported.AUTHORISED if payment.capture == "manual" else Reported.CAPTURED
         fact = replace(fact, status=status, amount_captured=payment.amount if fact.amount is None else fact.amount)
+    if not payment.save_payment_method or (cause.source == "webhook" and payment.saved_payment_method):
+        # A webhook may not sign the token, so it only fills a gap, and a reply overrules it.
+        fact = replace(fact, saved_payment_method=None)
     vouched_for = cause.source == "operator"
     ours = fact.payment_reference is None or payment.provider_reference in (None, fact.payment_reference)
     if fact.status is Reported.CAPTURED:
@@ -39,6 +42,9 @@ def reported(conn: Connection, payment: Payment, fact: PaymentFact, cause: Cause
     if payment.state in PAID and fact.status in (Reported.CANCELLED, Reported.EXPIRED):
         return unexpected(payment, None, fact, f"The provider reports as {fact.status} a payment that we show as paid.")
     if payment.state in PAID | ENDED:
+        return Decision(payment)
+    if payment.state is State.AUTHORISED and fact.status is Reported.FAILED and cause.source == "webhook":
+        # The refusal of an earlier try. The hold stands, and may be being captured.
         return Decision(payment)
     if fact.status in _ENDS_AS:
         ending = payment.closing_as or _ENDS_AS[fact.status]
@@ -187,7 +193,7 @@ def _paid_with(payment: Payment, fact: PaymentFact) -> Payment:
     return replace(
         payment,
         charge_reference=payment.charge_reference or fact.charge_reference,
-        saved_payment_method=payment.saved_payment_method or fact.saved_payment_method,
+        saved_payment_method=fact.saved_payment_method or payment.saved_payment_method,
     )
 
 

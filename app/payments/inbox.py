@@ -16,7 +16,7 @@ from app.merchants.provider_accounts import Keyring, ProviderAccount
 from app.payments import guard
 from app.payments.store import Cause
 from app.providers.contract import BadWebhook
-from app.providers.facts import PaymentFact, ProviderFact, Rejection, Reported, ReportReady
+from app.providers.facts import PaymentFact, ProviderFact, Rejection, Remark, Reported, ReportReady
 from app.settings import Settings
 
 _RESULTS = {"applied": "applied", "no_change": "no_change", "unexpected": "case"}
@@ -86,7 +86,10 @@ def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRo
         return record("applied")
     if fact.tag and fact.tag.installation not in (None, provider_accounts.installation_id(conn)):
         fact = replace(fact, tag=None)
-    if (payment_id := _find_payment(conn, account, fact)) is None:
+    payment_id = _find_payment(conn, account, fact)
+    if isinstance(fact, Remark):
+        return record("not_understood" if payment_id else "not_ours", payment_id)
+    if payment_id is None:
         return record("case" if _report_stranger(conn, account, fact) else "not_ours")
 
     structlog.contextvars.bind_contextvars(payment_id=payment_id)
@@ -101,7 +104,7 @@ def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRo
     return record(None, payment_id)
 
 
-def _find_payment(conn: Connection, account: ProviderAccount, fact: ProviderFact) -> str | None:
+def _find_payment(conn: Connection, account: ProviderAccount, fact: ProviderFact | Remark) -> str | None:
     """By our tag first, since a webhook can arrive before the reply that brings the provider's reference."""
     tagged = conn.execute(_BY_TAG, vars(fact.tag)).first() if fact.tag else None
     if tagged and tagged.provider_id == account.id:

@@ -10,7 +10,7 @@ from app.cases import CaseKind, Problem
 from app.payments import attempts, guard, operations
 from app.payments.attempts import AttemptKind, Result
 from app.payments.decisions import Close, Move, NoEffect
-from app.payments.operations import Operation, Status
+from app.payments.operations import HARMLESS, Operation, Status
 from app.payments.planning import Situation
 from app.payments.states import State
 from app.payments.store import Cause, Payment
@@ -94,6 +94,8 @@ def _classify(call: Call, outcome: Outcome) -> tuple[Result, str | None]:
     match outcome:
         case NotSent():
             return "not_sent", outcome.detail
+        case Unknown(may_be_stored=True) if call.situation.operation.kind in HARMLESS:
+            return "key_spent", outcome.detail
         case Unknown():
             return "key_spent" if outcome.key_spent else "unknown", outcome.detail
         case Refused() if call.situation.may_have_moved_money and not outcome.definite:

@@ -8,7 +8,7 @@ from enum import StrEnum, auto
 from typing import Any, BinaryIO, ClassVar
 
 from app.errors import Refusal
-from app.providers.facts import Failure, ProviderFact, ReportReady, Tag
+from app.providers.facts import Failure, ProviderFact, Remark, ReportReady, Tag
 from app.providers.lines import Line
 
 
@@ -157,7 +157,7 @@ class Adapter(ABC):
         """Raise `BadWebhook` unless one of the secrets signed it."""
 
     @abstractmethod
-    def read_notice(self, body: bytes) -> ProviderFact | ReportReady | None:
+    def read_notice(self, body: bytes) -> ProviderFact | Remark | ReportReady | None:
         """What a stored notice says, or None if it says nothing that we act on."""
 
     def look_up(self, order: Order) -> Outcome:

@@ -120,6 +120,11 @@ class Rejection(_AboutPayment):
     failure: Failure
 
 
+@dataclass(frozen=True, kw_only=True)
+class Remark(_AboutPayment):
+    """A webhook that we do not act on. It only says whose it is."""
+
+
 @dataclass(frozen=True)
 class ReportReady:
     url: str

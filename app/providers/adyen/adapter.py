@@ -17,7 +17,7 @@ from app.providers import transport
 from app.providers.adyen import calls, downloads, notifications, replies, signatures
 from app.providers.adyen.amounts import UNITS
 from app.providers.contract import Adapter, Credentials, Kind, Notice, Order, Outcome, Refused
-from app.providers.facts import ProviderFact, ReportReady
+from app.providers.facts import ProviderFact, Remark, ReportReady
 
 _TEST_URL = "https://checkout-test.adyen.com"
 _API_VERSION = "v72"
@@ -68,7 +68,7 @@ class AdyenAdapter(Adapter):
     def verify_webhook(self, body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> list[Notice]:
         return signatures.verify(body, secrets)
 
-    def read_notice(self, body: bytes) -> ProviderFact | ReportReady | None:
+    def read_notice(self, body: bytes) -> ProviderFact | Remark | ReportReady | None:
         return notifications.read(body, self._merchant_account)
 
     def download_report(self, url: str, into: BinaryIO, max_bytes: int) -> None:

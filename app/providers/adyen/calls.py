@@ -10,14 +10,15 @@ from urllib.parse import quote
 from app.providers.adyen.amounts import Amount
 from app.providers.contract import Kind, Order
 
-INSTALLATION_KEY = "payonce_install"  # Adyen allows 20 characters.
+_INSTALLATION_KEY = "payonce_install"  # Adyen allows 20 characters.
 # Adyen wants one even for a payment that cannot redirect.
 _NO_RETURN_URL = "https://payonce.invalid/"
 
 
 def build_request(order: Order, merchant_account: str) -> dict[str, Any]:
     if order.kind is Kind.REFRESH:
-        return {"kind": order.kind, "path": "/payments/details", "body": {"details": order.details}}
+        body: dict[str, Any] = {"details": order.details}
+        return {"kind": order.kind, "path": "/payments/details", "body": body, "payment_id": order.tag.payment_id}
     path, body = _payment(order) if order.kind is Kind.CHARGE else _modification(order)
     given = {name: value for name, value in body.items() if value is not None}
     return {"kind": order.kind, "path": path, "body": given | {"merchantAccount": merchant_account}}
@@ -38,16 +39,16 @@ def _payment(order: Order) -> tuple[str, dict[str, Any]]:
         # Said either way, or the account's own setting would decide whether an authorisation takes the money.
         "additionalData": {"manualCapture": "true"} if order.manual_capture else None,
         "captureDelayHours": None if order.manual_capture else 0,
-        "metadata": {INSTALLATION_KEY: order.tag.installation},
+        "metadata": {_INSTALLATION_KEY: order.tag.installation},
     }
 
 
 def _modification(order: Order) -> tuple[str, dict[str, Any]]:
     body: dict[str, Any] = {"reference": order.tag.operation_id}
-    if order.payment_reference is None:
+    if order.kind is Kind.CANCEL and order.payment_reference is None:
         # A payment that waits on a challenge has no name at Adyen yet, and can only be cancelled by ours.
         return "/cancels", body | {"paymentReference": order.tag.payment_id}
     if order.kind is not Kind.CANCEL:
         body["amount"] = Amount.of(order.amount, order.currency).model_dump()
     action = {Kind.CAPTURE: "captures", Kind.CANCEL: "cancels", Kind.REFUND: "refunds"}[order.kind]
-    return f"/payments/{quote(order.payment_reference, safe='')}/{action}", body
+    return f"/payments/{quote(order.payment_reference or '', safe='')}/{action}", body

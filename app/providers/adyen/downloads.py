@@ -1,5 +1,6 @@
 """Fetching a report that a webhook announced."""
 
+import re
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
@@ -8,6 +9,9 @@ import requests
 from app.errors import UsageError
 from app.providers.contract import Credentials, ProviderUnavailable
 
+# No dot segment, escape or query, any of which could lead elsewhere than the path reads.
+_SEGMENT = r"[\w-][\w.-]*"
+
 
 def download(credentials: Credentials, url: str, into: BinaryIO, max_bytes: int) -> None:
     """The URL is not signed, so the credential goes to the configured host or nowhere."""
@@ -15,8 +19,12 @@ def download(credentials: Credentials, url: str, into: BinaryIO, max_bytes: int)
     if not (origin and api_key):
         raise UsageError("The account needs --report-host and PAYONCE_PROVIDER_REPORT_API_KEY to fetch it.")
     # By its text, so that no two URL parsers can disagree about where it leads.
-    if not url.startswith(f"{origin}/") or not url.isprintable():
+    if not url.startswith(f"{origin}/"):
         raise UsageError(f"Its URL is not on {urlsplit(origin).netloc}, the report host, so it was not fetched.")
+    # One credential can read the reports of all of a company's merchant accounts.
+    folder = re.escape(credentials.merchant_account or "")
+    if not re.fullmatch(rf"(/{_SEGMENT})*/{folder}/{_SEGMENT}", url.removeprefix(origin), re.ASCII):
+        raise UsageError(f"Its URL is not that of a report of {credentials.merchant_account}, so it was not fetched.")
     headers, timeout = {"X-API-Key": api_key}, credentials.timeout_seconds
     try:
         with requests.get(url, headers=headers, timeout=timeout, allow_redirects=False, stream=True) as reply:

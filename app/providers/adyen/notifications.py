@@ -7,7 +7,6 @@ from pydantic import ValidationError
 
 from app.errors import Invalid
 from app.providers.adyen.amounts import Amount
-from app.providers.adyen.calls import INSTALLATION_KEY
 from app.providers.adyen.replies import Message, Reference, stored_method
 from app.providers.facts import (
     DisputeFact,
@@ -19,6 +18,7 @@ from app.providers.facts import (
     Puzzle,
     RefundFact,
     Rejection,
+    Remark,
     Reported,
     ReportReady,
     Tag,
@@ -36,6 +36,8 @@ _PAYMENT_EVENTS = {
 }
 # Like CAPTURE_FAILED, these say `success: true` of a failure.
 _LATE_REFUND_FAILURES = ("REFUND_FAILED", "REFUNDED_REVERSED")
+# Done outside Payonce, and the signed part does not say enough to book them.
+_FOR_A_PERSON = ("CANCEL_OR_REFUND", "REFUND_WITH_DATA", "VOID_PENDING_REFUND")
 _REJECTIONS: dict[str, Literal["capture", "cancel"]] = {
     "CAPTURE": "capture",
     "CANCELLATION": "cancel",
@@ -75,18 +77,18 @@ class _Item(Message):
     @property
     def payment_reference(self) -> str | None:
         """Some events leave it out. They still carry our own reference."""
-        if self.event_code in ("AUTHORISATION", "EXPIRE"):
+        if self.event_code in ("AUTHORISATION", "EXPIRE", "OFFER_CLOSED"):
             return self.original_reference or self.psp_reference
         return self.original_reference or None
 
     @property
     def tag(self) -> Tag | None:
-        installation = (self.additional_data or {}).get(f"metadata.{INSTALLATION_KEY}")
+        """From the signed reference alone. Metadata is unsigned, so an altered copy could disown a payment."""
         ours = re.fullmatch(r"(pay|op)_[0-9a-z]{26}", self.merchant_reference or "")
         if ours is None:
             return None
         payment_id, operation_id = (ours[0], None) if ours[1] == "pay" else (None, ours[0])
-        return Tag(installation if isinstance(installation, str) else None, payment_id, operation_id)
+        return Tag(None, payment_id, operation_id)
 
     @property
     def explanation(self) -> str | None:
@@ -96,19 +98,18 @@ class _Item(Message):
         return failure(code, self.explanation or "Adyen gave no reason.")
 
 
-def read(body: bytes, merchant_account: str) -> ProviderFact | ReportReady | None:
+def read(body: bytes, merchant_account: str) -> ProviderFact | Remark | ReportReady | None:
     try:
         item = _Item.model_validate_json(body)
     except ValidationError:
         return None
     if item.merchant_account_code != merchant_account:
         # A company's webhook is signed with one key for all of its merchant accounts.
-        return Puzzle(payment_reference=None, detail="It is about another merchant account.")
-    if item.event_code == "REPORT_AVAILABLE":
-        is_settlement = item.success == "true" and "settlement_detail" in (item.reason or "")
-        return ReportReady(item.reason or "") if is_settlement else None
+        return Remark(payment_reference=None)
+    if (item.event_code, item.success) == ("REPORT_AVAILABLE", "true") and "settlement_detail" in (item.reason or ""):
+        return ReportReady(item.reason or "")
     try:
-        return _fact(item)
+        return _fact(item) or Remark(payment_reference=item.payment_reference, tag=item.tag)
     except Invalid as error:
         detail = f"Adyen reports {item.psp_reference} with an amount that we cannot read: {error}"
         return Puzzle(payment_reference=item.payment_reference, tag=item.tag, detail=detail)
@@ -116,10 +117,9 @@ def read(body: bytes, merchant_account: str) -> ProviderFact | ReportReady | Non
 
 def _fact(item: _Item) -> ProviderFact | None:
     code, succeeded = item.event_code, item.success == "true"
-    if code == "CANCEL_OR_REFUND":
-        # Only the unsigned part says which of the two it was.
-        detail = f"{item.psp_reference} was cancelled or refunded at Adyen, outside Payonce."
-        return Puzzle(payment_reference=item.payment_reference, tag=item.tag, detail=detail) if succeeded else None
+    if code in _FOR_A_PERSON and succeeded:
+        detail = f"Adyen reports the {code} {item.psp_reference}, which was made outside Payonce."
+        return Puzzle(payment_reference=item.payment_reference, tag=item.tag, detail=detail)
     if code == "REFUND" or (code in _LATE_REFUND_FAILURES and succeeded):
         return _refund(item)
     if code in _DISPUTE_STAGES and succeeded:

@@ -1,5 +1,6 @@
 """Reading Adyen's replies as outcomes. A refusal of a payment is a 200, and a modification is only ever received."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from app.providers.facts import NextAction, PaymentFact, ProviderFact, Puzzle, R
 
 STORED_METHOD_KEYS = ("tokenization.storedPaymentMethodId", "recurring.recurringDetailReference")
 _KEY_IN_USE = "704"
+_NOT_THIS_PAYMENT = failure("details_mismatch", "Adyen's answer to these details does not name this payment.")
 
 _RESULT_CODES = {
     "Authorised": Reported.APPROVED,
@@ -46,6 +48,7 @@ class _Received(Message):
 
 class _Result(Message):
     result_code: str
+    merchant_reference: str | None = None
     psp_reference: Reference | None = None
     amount: Amount | None = None
     refusal_reason: str | None = None
@@ -56,15 +59,17 @@ class _Result(Message):
 
 def stored_method(additional_data: Mapping[str, Any]) -> str | None:
     tokens = (additional_data.get(name) for name in STORED_METHOD_KEYS)
-    return next((token for token in tokens if isinstance(token, str)), None)
+    return next((token for token in tokens if isinstance(token, str) and re.fullmatch(r"[!-~]{1,200}", token)), None)
 
 
 def outcome(request: Mapping[str, Any], reply: requests.Response) -> Outcome:
     if reply.status_code not in (200, 201):
         return trouble(reply)
     try:
-        if request["kind"] in (Kind.CHARGE, Kind.REFRESH):
-            return Answered(_result_fact(_Result.model_validate_json(reply.content)))
+        if request["kind"] == Kind.CHARGE:
+            return _answer(_Result.model_validate_json(reply.content))
+        if request["kind"] == Kind.REFRESH:
+            return _answer_to_details(_Result.model_validate_json(reply.content), request["payment_id"])
         return _received(request, _Received.model_validate_json(reply.content))
     except ValidationError:
         return Unknown("unreadable reply")
@@ -85,6 +90,22 @@ def trouble(reply: requests.Response) -> NotSent | Unknown | Refused:
     if transient or error.error_code == _KEY_IN_USE:
         return Unknown(f"HTTP {status}, error {error.error_code}: try again")
     return Refused(failure(error.error_code, error.message))
+
+
+def _answer(result: _Result) -> Outcome:
+    if result.result_code == "Authorised" and result.psp_reference is None:
+        return Unknown("authorised with no pspReference")
+    return Answered(_result_fact(result))
+
+
+def _answer_to_details(result: _Result, payment_id: str) -> Outcome:
+    """Details come through the shopper's browser, so they can be those of any payment."""
+    if result.merchant_reference == payment_id:
+        return _answer(result)
+    if result.merchant_reference is None and _RESULT_CODES.get(result.result_code) is Reported.REQUIRES_ACTION:
+        # A further step of the challenge decides nothing, as long as we take no reference from it.
+        return _answer(result.model_copy(update={"psp_reference": None}))
+    return Refused(_NOT_THIS_PAYMENT, definite=True)
 
 
 def _result_fact(result: _Result) -> ProviderFact:
