@@ -4,6 +4,7 @@ Everything is the production code on real PostgreSQL, with the real adapter and 
 broker and the throttle are stand-ins; the tests of those, and of whole processes, use Redis.
 """
 
+import copy
 import json
 import secrets
 import threading
@@ -43,6 +44,23 @@ def in_parallel(count, work):
 
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(run, range(count)))
+
+
+def sandbox_account(kind, url):
+    """The settings of a new account at the simulator."""
+    token = secrets.token_hex(8)
+    adyen_key = f"adyen_test_{token}"
+    settings = {
+        "stripe": {"api_key": f"sk_test_{token}", "webhook_secret": f"whsec_{secrets.token_hex(8)}"},
+        "adyen": {
+            "api_key": adyen_key,
+            "webhook_secret": secrets.token_hex(32),
+            "merchant_account": "ShopECOM",
+            "report_host": url,
+            "report_api_key": adyen_key,
+        },
+    }
+    return provider_accounts.Changes(base_url=url, **settings[kind])
 
 
 class ListBroker:
@@ -91,8 +109,8 @@ class World:
         self.app = create_app(self.engine, self.settings)
         self.runner = RowRunner(self.engine, self.settings, throttle or NoThrottle())
 
-    def add_shop(self, name="Shop"):
-        return Shop(self, name)
+    def add_shop(self, name="Shop", kind="stripe"):
+        return Shop(self, name, kind)
 
     def sql(self, statement, *, as_owner=False, **values):
         with (self.owner if as_owner else self.engine).begin() as conn:
@@ -188,18 +206,33 @@ class World:
 
 
 class Shop:
-    """A merchant with an API key and a Stripe account, whose webhooks are held until a test delivers them."""
+    """A merchant with an API key and a provider account, whose webhooks are held until a test delivers them."""
 
-    def __init__(self, world, name):
+    def __init__(self, world, name, kind="stripe"):
         self.world = world
-        provider_key, self.webhook_secret = f"sk_test_{secrets.token_hex(8)}", f"whsec_{secrets.token_hex(8)}"
-        changes = provider_accounts.Changes(provider_key, self.webhook_secret, base_url=world.simulator.url)
         with world.engine.begin() as conn:
             self.id = create_merchant(conn, name)
             _, self.api_key = keys.create_key(conn, self.id)
-            self.account = provider_accounts.add(conn, Vault(SECRET_KEY), self.id, "stripe", "stripe", changes)
-        self.provider = Control(world.simulator.url, provider_key)
+        self._open_account(kind, kind)
+
+    def _open_account(self, name, kind):
+        changes = sandbox_account(kind, self.world.simulator.url)
+        with self.world.engine.begin() as conn:
+            self.account = provider_accounts.add(conn, Vault(SECRET_KEY), self.id, name, kind, changes)
+        self.webhook_secret = changes.webhook_secret
+        self.provider = Control(self.world.simulator.url, changes.api_key)
         self.provider.webhooks(None, self.webhook_secret, hold=True)
+
+    def with_another_account(self, name, kind):
+        """The same merchant, seen through a new provider account. A payment must still name it as `provider`."""
+        other = copy.copy(self)
+        other._open_account(name, kind)
+        return other
+
+    def change_account(self, **changes):
+        with self.world.engine.begin() as conn:
+            vault, changes = Vault(SECRET_KEY), provider_accounts.Changes(**changes)
+            self.account = provider_accounts.update(conn, vault, self.account.id, changes)
 
     def request(self, method, path, headers=None, **options):
         headers = {"Authorization": f"Bearer {self.api_key}", **(headers or {})}
