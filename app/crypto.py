@@ -4,7 +4,7 @@ import json
 from base64 import urlsafe_b64encode
 from typing import Any
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
@@ -13,13 +13,18 @@ from app.errors import UsageError
 
 class WrongSecretKey(UsageError):
     def __init__(self) -> None:
-        super().__init__("PAYONCE_SECRET_KEY is not the key that encrypted the stored secrets.")
+        super().__init__(
+            "PAYONCE_SECRET_KEY is not the key that encrypted the stored secrets. "
+            "If you are changing it, give the other one as PAYONCE_OLD_SECRET_KEY."
+        )
 
 
 class Vault:
+    """Encrypts with `secret_key`. During a rotation that carries an `old` key, which only decrypts."""
+
     def __init__(self, secret_key: str) -> None:
-        key = HKDF(SHA256(), length=32, salt=None, info=b"payonce stored secrets").derive(secret_key.encode())
-        self._fernet = Fernet(urlsafe_b64encode(key))
+        keys = (secret_key, getattr(secret_key, "old", None))
+        self._fernet = MultiFernet(_derive(key) for key in keys if key is not None)
 
     def encrypt(self, secrets: dict[str, Any]) -> str:
         return self._fernet.encrypt(json.dumps(secrets).encode()).decode()
@@ -29,3 +34,8 @@ class Vault:
             return dict(json.loads(self._fernet.decrypt(token)))
         except InvalidToken:
             raise WrongSecretKey from None
+
+
+def _derive(secret_key: str) -> Fernet:
+    key = HKDF(SHA256(), length=32, salt=None, info=b"payonce stored secrets").derive(secret_key.encode())
+    return Fernet(urlsafe_b64encode(key))

@@ -59,6 +59,12 @@ Networks = Literal["public", "loopback", "any"]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 
 
+class SecretKey(str):
+    """PAYONCE_SECRET_KEY. The key that it replaces goes wherever it goes, so that no Vault is made without it."""
+
+    old: str | None = None
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PAYONCE_", env_ignore_empty=True, validate_by_name=True, frozen=True)
 
@@ -79,6 +85,10 @@ class Settings(BaseSettings):
     secret_key: SecretStr | None = Field(
         default=None, min_length=24, description="Long random text that encrypts stored secrets."
     )
+    old_secret_key: SecretStr | None = Field(
+        default=None, min_length=24, description="A second key that only decrypts, while the key is rotated."
+    )
+    metrics_token: SecretStr | None = Field(default=None, description="Opens `/metrics`, which is closed without one.")
     port: int = Field(default=8000, ge=1, le=65535, validation_alias="PORT", description="Where `web` listens.")
 
     lease_seconds: Seconds = Field(
@@ -106,6 +116,9 @@ class Settings(BaseSettings):
         ge=0,
         le=366,
         description="How far reports must reach past a movement before it counts as missing. Touches P7.",
+    )
+    retention_days: int = Field(
+        default=14, ge=1, le=36600, description="How long finished outbox rows and the bodies of webhooks are kept."
     )
     alert_url: WebUrl | None = Field(
         default=None, repr=False, description="Receives each new case, in the form that Slack accepts."
@@ -150,10 +163,12 @@ class Settings(BaseSettings):
             raise UsageError("REDIS_URL is not set.")
         return self.redis_url
 
-    def require_secret_key(self) -> str:
+    def require_secret_key(self) -> SecretKey:
         if self.secret_key is None:
             raise UsageError("PAYONCE_SECRET_KEY is not set. Make one with: openssl rand -hex 32")
-        return self.secret_key.get_secret_value()
+        key = SecretKey(self.secret_key.get_secret_value())
+        key.old = self.old_secret_key.get_secret_value() if self.old_secret_key else None
+        return key
 
 
 class _FromEnvironment(Settings):

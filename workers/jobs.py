@@ -9,7 +9,7 @@ from sqlalchemy import Engine
 from app import topics
 from app.events import feed
 from app.ledger import sealing
-from app.reconciliation import audit, sweep
+from app.reconciliation import audit, pruning, sweep
 from app.reconciliation.settlements import pulling
 from app.settings import Settings
 from outbox import Topic
@@ -39,4 +39,5 @@ def jobs(engine: Engine, settings: Settings) -> list[Job]:
         # Hourly, so that a day which could not be fetched is tried again. Most runs find nothing to do.
         Job(topics.SETTLEMENT_PULL, 3600, partial(pulling.pull_finished_days, engine, settings), lease_seconds=3600),
         Job(topics.SETTLEMENT_REVIEW, 5 * sweep_seconds, partial(pulling.review_differences, engine, settings)),
+        Job(topics.PRUNE, 3600, partial(pruning.prune, engine, settings), lease_seconds=3600),
     ]

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from app.errors import UsageError
-from payonce.cli import accounts, ledger, local, operations, processes, settlements
+from payonce.cli import accounts, ledger, local, operations, processes, secrets, settlements
 
 
 class _Failure(click.ClickException):
@@ -58,6 +58,7 @@ for command in (
     *(local.demo, local.up),
     *(processes.migrate, processes.web, processes.relay, processes.worker, processes.beat),
     *(accounts.merchants, accounts.keys, accounts.providers, ledger.ledger, settlements.settlements),
+    secrets.secrets,
     *(operations.status, operations.sweep, operations.audit, operations.cases, operations.outbox),
 ):
     cli.add_command(command)
