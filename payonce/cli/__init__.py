@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from app.errors import UsageError
-from payonce.cli import accounts, ledger, local, operations, processes, secrets, settlements
+from payonce.cli import accounts, drill, ledger, local, operations, processes, secrets, settlements
 
 
 class _Failure(click.ClickException):
@@ -55,7 +55,7 @@ def cli() -> None:
 
 
 for command in (
-    *(local.demo, local.up),
+    *(local.demo, local.up, drill.drill),
     *(processes.migrate, processes.web, processes.relay, processes.worker, processes.beat),
     *(accounts.merchants, accounts.keys, accounts.providers, ledger.ledger, settlements.settlements),
     secrets.secrets,

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import secrets
+import signal
 import socket
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Self
 
 import psycopg
+import redis
 
 from app.errors import UsageError
 from payonce.sandbox import programs
@@ -88,6 +90,10 @@ class Servers:
     def stop_postgres(self) -> None:
         self.supervisor.stop("postgres")
 
+    def crash_postgres(self) -> None:
+        """End every server process at once, with no checkpoint, so that the next start recovers from the log."""
+        self.supervisor.end("postgres", signal.SIGQUIT)
+
     def start_redis(self) -> None:
         """Start Redis empty: it holds nothing that PostgreSQL cannot give again."""
         # A file, since anyone on the machine can read a command line.
@@ -106,6 +112,10 @@ class Servers:
 
     def stop_redis(self) -> None:
         self.supervisor.stop("redis")
+
+    def wipe_redis(self) -> None:
+        with redis.Redis.from_url(self.redis_url, socket_timeout=30) as client:
+            client.flushall()
 
     @cached_property
     def _cluster(self) -> Cluster:

@@ -23,6 +23,8 @@ from payonce.sandbox.simulator import Control
 from payonce.sandbox.supervisor import Command, ProcessFailed
 
 PROVIDER = "sandbox"
+ADYEN_PROVIDER = "sandbox-adyen"
+PROCESS_KINDS = ("web", "relay", "worker", "beat")
 RATE_LIMIT_PER_SECOND = 10_000
 # Work held by a dead worker is taken over within seconds, where the default takes a minute.
 QUICK_RECOVERY = {"PAYONCE_LEASE_SECONDS": "4", "PAYONCE_PROVIDER_TIMEOUT_SECONDS": "2"}
@@ -32,7 +34,7 @@ IMPORT_ROOT = Path(__file__).parents[2]
 
 @dataclass(frozen=True)
 class Merchant:
-    """The sandbox merchant and its provider account. The database cannot give these secrets back."""
+    """The sandbox merchant and its Stripe account. The database cannot give these secrets back."""
 
     id: str
     api_key: str
@@ -42,12 +44,27 @@ class Merchant:
     webhook_secret: str
 
 
+@dataclass(frozen=True)
+class Account:
+    """One of the merchant's provider accounts, and the simulator's side of it."""
+
+    id: str
+    control: Control
+    webhook_secret: str
+
+    @property
+    def webhook_path(self) -> str:
+        return f"/webhooks/{self.id}"
+
+
 class Stack:
     """Runs for the length of a `with` block, and keeps everything it needs again in `data_dir`.
 
     Payonce's settings come from `settings` alone, never from the caller's environment, so a
     throwaway stack cannot reach a real database by accident. A DATABASE_URL or REDIS_URL there
     takes the place of that server.
+
+    With `copies=2` the supervisor also has `web-2`, `relay-2` and so on, and each web has its own port.
     """
 
     def __init__(
@@ -58,12 +75,14 @@ class Stack:
         settings: Mapping[str, str] | None = None,
         webhooks: bool = True,
         durable: bool = True,
+        copies: int = 1,
     ) -> None:
         self.servers = Servers(data_dir, durable, skip={"postgres", "redis"})
         self.supervisor = self.servers.supervisor
         self.data_dir = self.servers.data_dir
         self.env_file = self.data_dir / "env"
         self.settings = dict(settings or {})
+        self.processes = {kind: [kind, *(f"{kind}-{n}" for n in range(2, copies + 1))] for kind in PROCESS_KINDS}
         self._port = port
         self._webhooks = webhooks
 
@@ -81,10 +100,15 @@ class Stack:
             self.call("migrate")
             self.merchant = self._load_merchant(simulator_url)
             self.provider = Control(simulator_url, self.merchant.provider_api_key)
+            self.accounts = {
+                PROVIDER: Account(self.merchant.provider_id, self.provider, self.merchant.webhook_secret),
+                ADYEN_PROVIDER: self._load_adyen_account(simulator_url),
+            }
             self._start_processes()
             self.client = Client(self.url, self.merchant.api_key)
             if self._webhooks:
-                self.provider.webhooks(self.url + self.merchant.webhook_path, self.merchant.webhook_secret)
+                for account in self.accounts.values():
+                    account.control.webhooks(self.url + account.webhook_path, account.webhook_secret)
             resources.callback(self.env_file.unlink, missing_ok=True)
             self._write_env_file()
             self._resources = resources.pop_all()
@@ -116,6 +140,9 @@ class Stack:
             raise ProcessFailed(f"payonce {args[0]} failed: {result.stderr.strip()}")
         return {}
 
+    def connect(self) -> psycopg.Connection:
+        return psycopg.connect(self.settings["DATABASE_URL"].replace("+psycopg://", "://", 1), autocommit=True)
+
     def _start_servers(self) -> None:
         # A shell that has sourced an earlier run's env file still means this folder's servers.
         for name, url, start in [
@@ -136,12 +163,18 @@ class Stack:
         return url
 
     def _start_processes(self) -> None:
-        address = f"{HOST}:{self._port or free_port()}"
-        self.url = f"http://{address}"
-        self.supervisor.start("web", self.command("web", "--bind", address))
-        for name in ("relay", "worker", "beat"):
-            self.supervisor.start(name, self.command(name))
-        self.supervisor.wait_until(lambda: answers(f"{self.url}/readyz"), "the web process to start")
+        self.urls: dict[str, str] = {}
+        for kind, names in self.processes.items():
+            for name in names:
+                options = []
+                if kind == "web":
+                    address = f"{HOST}:{free_port(self._port if name == kind else None)}"
+                    self.urls[name], options = f"http://{address}", ["--bind", address]
+                self.supervisor.start(name, self.command(kind, *options))
+        self.url = self.urls["web"]
+        self.supervisor.wait_until(
+            lambda: all(answers(f"{url}/readyz") for url in self.urls.values()), "the web process to start"
+        )
 
     def _write_env_file(self) -> None:
         variables = {name: self.settings[name] for name in ("DATABASE_URL", "REDIS_URL", "PAYONCE_SECRET_KEY")}
@@ -166,7 +199,7 @@ class Stack:
         return merchant
 
     def _database_has(self, merchant: Merchant) -> bool:
-        with psycopg.connect(self.settings["DATABASE_URL"].replace("+psycopg://", "://", 1)) as conn:
+        with self.connect() as conn:
             return bool(conn.execute("SELECT 1 FROM merchants WHERE id = %s", [merchant.id]).fetchone())
 
     def _create_merchant(self, simulator_url: str) -> Merchant:
@@ -186,6 +219,26 @@ class Stack:
             webhook_path=provider["webhook_path"],
             webhook_secret=webhook_secret,
         )
+
+    def _load_adyen_account(self, simulator_url: str) -> Account:
+        """Its secrets follow from the Stripe account's, so any data folder that has a merchant has them too."""
+        api_key = self.merchant.provider_api_key.replace("sk_test_", "adyen_test_")
+        webhook_secret = self.merchant.webhook_secret.removeprefix("whsec_")
+        with self.connect() as conn:
+            query = "SELECT id FROM provider_accounts WHERE merchant_id = %s AND name = %s"
+            saved = conn.execute(query, [self.merchant.id, ADYEN_PROVIDER]).fetchone()
+        add = (
+            *("add", ADYEN_PROVIDER, "--merchant", self.merchant.id, "--kind", "adyen"),
+            *("--merchant-account", "SandboxECOM", "--rate-limit", str(RATE_LIMIT_PER_SECOND)),
+        )
+        provider = self.call(
+            *("providers", *(("update", saved[0]) if saved else add)),
+            *("--base-url", simulator_url, "--report-host", simulator_url, "--json"),
+            PAYONCE_PROVIDER_API_KEY=api_key,
+            PAYONCE_PROVIDER_REPORT_API_KEY=api_key,
+            PAYONCE_PROVIDER_WEBHOOK_SECRET=webhook_secret,
+        )
+        return Account(provider["id"], Control(simulator_url, api_key), webhook_secret)
 
     def _python(self, module: str, *args: str) -> Command:
         argv = [sys.executable, "-m", module, *args]

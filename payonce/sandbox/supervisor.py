@@ -111,6 +111,23 @@ class Supervisor:
         """Signal the process itself, and leave its children to it."""
         self._running[name].send_signal(signum)
 
+    @contextmanager
+    def frozen(self, name: str) -> Iterator[None]:
+        """Hold the process and its whole group still for the length of a `with` block."""
+        group = self.pid(name)
+        os.killpg(group, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGCONT)
+
+    def end(self, name: str, signum: int) -> None:
+        """Send a signal that ends the process. A `check` on another thread does not take that for a death."""
+        with self._lock:
+            self.signal(name, signum)
+            self.wait(name)
+
     def wait(self, name: str, timeout_seconds: float | None = None) -> int:
         """Wait for an exit that is expected, and return its status."""
         status = self._running[name].wait(timeout_seconds)

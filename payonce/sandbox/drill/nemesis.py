@@ -1,0 +1,89 @@
+"""The faults. Each one strikes, lasts a while and is mended, on a thread of its own."""
+
+import time
+from collections import defaultdict
+from threading import Event, Lock
+
+from payonce.sandbox.client import answers
+from payonce.sandbox.drill import evidence
+from payonce.sandbox.drill.plan import LEASE_SECONDS, Fault, Plan
+from payonce.sandbox.stack import Stack
+
+# A worker outstays its lease, and the web and Redis the timeouts of their callers.
+FREEZE_SECONDS = {"worker": LEASE_SECONDS + 1.5, "web": 3, "redis": 3.5, "relay": 2, "beat": 2}
+
+
+class Nemesis:
+    def __init__(self, stack: Stack, plan: Plan, stopping: Event) -> None:
+        self.struck: list[tuple[float, str, str]] = []
+        self.journals_seen: dict[str, evidence.Journal] = {}
+        self._stack, self._plan, self._stopping = stack, plan, stopping
+        self._supervisor = stack.supervisor
+        self._targets = defaultdict[str, Lock](Lock)
+        # A process that starts without its database exits, which would hide one that dies of a bug.
+        self._starting = Lock()
+
+    def wait_for_processes(self) -> None:
+        for kind, names in self._stack.processes.items():
+            for name in names:
+                self._wait_until_ready(kind, name, log_offset=0)
+
+    def set_weather(self, *, calm: bool) -> None:
+        """The accounts send their webhooks to different web processes, so a kill of either loses some."""
+        urls = list(self._stack.urls.values())
+        for number, (name, weather) in enumerate(self._plan.weather.items()):
+            account, seed = self._stack.accounts[name], self._plan.dice(name).getrandbits(32)
+            account.control.fault_rates(seed, {} if calm else weather.calls)
+            url, rates = urls[number % len(urls)] + account.webhook_path, {} if calm else weather.webhooks
+            account.control.webhooks(url, account.webhook_secret, False, seed + 1, **rates)
+
+    def strike(self, fault: Fault) -> None:
+        name = self._stack.processes[fault.kind][fault.copy] if fault.kind in self._stack.processes else fault.kind
+        servers = self._stack.servers
+        with self._targets[name]:
+            if self._stopping.is_set():
+                return
+            match fault.verb, fault.kind:
+                case "freeze", _:
+                    with self._supervisor.frozen(name):
+                        self._note(fault, name)
+                        self._stopping.wait(FREEZE_SECONDS[fault.kind])
+                case "wipe", "redis":
+                    servers.wipe_redis()
+                    self._note(fault, name)
+                case "kill", "redis":
+                    self._supervisor.kill(name)
+                    self._note(fault, name)
+                    servers.start_redis()
+                case "crash", "postgres":
+                    with self._starting:
+                        self.remember_journals()
+                        servers.crash_postgres()
+                        self._note(fault, name)
+                        servers.start_postgres()
+                case "kill", _:
+                    self._supervisor.kill(name)
+                    self._note(fault, name)
+                    with self._starting:
+                        log_offset = self._supervisor.log_path(name).stat().st_size
+                        self._supervisor.start(name)
+                        self._wait_until_ready(fault.kind, name, log_offset)
+                case _:
+                    raise ValueError(f"no such fault: {fault}")
+
+    def remember_journals(self) -> None:
+        with self._stack.connect() as conn:
+            self.journals_seen = {each.id: each for each in evidence.read_journals(conn)} | self.journals_seen
+
+    def _note(self, fault: Fault, name: str) -> None:
+        self.struck.append((time.time(), f"{fault.verb} {fault.kind}", name))
+
+    def _wait_until_ready(self, kind: str, name: str, log_offset: int) -> None:
+        def is_ready() -> bool:
+            if kind == "web":
+                return answers(f"{self._stack.urls[name]}/readyz")
+            with self._supervisor.log_path(name).open("rb") as log:
+                log.seek(log_offset)
+                return f"{kind}_ready".encode() in log.read()
+
+        self._supervisor.wait_until(lambda: self._stopping.wait(0.1) or is_ready(), f"{name} to start")

@@ -1,0 +1,124 @@
+"""What a drill does. The seed fixes the orders and the schedule; the machine's timing does the rest."""
+
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+
+LEASE_SECONDS = 5
+# Only the clocks are shorter than in production. Commits are durable.
+SETTINGS = {
+    "PAYONCE_LEASE_SECONDS": str(LEASE_SECONDS),
+    "PAYONCE_PROVIDER_TIMEOUT_SECONDS": "2",
+    "PAYONCE_SWEEP_INTERVAL_SECONDS": "2",
+    "PAYONCE_STUCK_AFTER_SECONDS": "3",
+    "PAYONCE_OVERDUE_AFTER_SECONDS": "10",
+}
+
+# Out of every hundred orders. Each is one payment, and what follows it.
+MIX = {
+    "buy": 56,
+    "be_declined": 6,
+    "capture": 8,
+    "cancel": 3,
+    "race_capture_and_cancel": 2,
+    "cancel_at_once": 2,
+    "refund": 7,
+    "race_refunds": 4,
+    "split_and_refund": 6,
+    "top_up_and_spend": 6,
+}
+
+# Out of every twenty-five faults. Starting a process takes seconds of CPU, so kills are a minority.
+FAULTS = {
+    "kill web": 2,
+    "kill relay": 1,
+    "kill worker": 3,
+    "kill beat": 1,
+    "freeze web": 1,
+    "freeze relay": 2,
+    "freeze worker": 4,
+    "freeze beat": 2,
+    "wipe redis": 4,
+    "kill redis": 2,
+    "freeze redis": 1,
+    "crash postgres": 2,
+}
+PAYMENTS_PER_FAULT = 80
+
+
+@dataclass(frozen=True)
+class Weather:
+    """The chance of each fault for one call to a provider, and for one of its webhooks."""
+
+    calls: Mapping[str, float]
+    webhooks: Mapping[str, float]
+
+
+_PASSING = {
+    "lost_request": 0.01,
+    "lost_reply": 0.025,
+    "slow": 0.005,
+    "429": 0.015,
+    "503": 0.005,
+    "502_before": 0.01,
+    "502_after": 0.01,
+    "garbage": 0.005,
+    "500_after": 0.004,
+}
+_UNRULY = {"repeated": 0.05, "reordered": 0.1, "early": 0.05}
+# A stored 500 that did nothing can leave no evidence either way, and nor can a lost Adyen webhook,
+# since Adyen cannot be asked. Those need a person, and are rare here as they are in life.
+WEATHER = {
+    "sandbox": Weather(_PASSING | {"500_before": 0.0008}, _UNRULY | {"lost": 0.05}),
+    "sandbox-adyen": Weather(_PASSING | {"500_before": 0.0002}, _UNRULY | {"lost": 0.005}),
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    at_order: int
+    verb: str
+    kind: str
+    copy: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    payments: int
+    seed: int
+    copies: int = 2
+    mix: Mapping[str, int] = field(default_factory=MIX.copy)
+    faults: Mapping[str, int] = field(default_factory=FAULTS.copy)
+    weather: Mapping[str, Weather] = field(default_factory=WEATHER.copy)
+    # How long a client watches a pending payment, and the drill a system that has work left.
+    patience_seconds: float = 20
+    converge_seconds: float = 180
+
+    @property
+    def clients(self) -> int:
+        """Few enough in a short drill that orders are still starting when its last fault strikes."""
+        return min(max(self.payments // 10, 10), 96)
+
+    def dice(self, purpose: str) -> random.Random:
+        return random.Random(f"{self.seed}:{purpose}")
+
+    def orders(self) -> list[str]:
+        return list(islice(_deal(self.mix, self.dice("orders")), self.payments))
+
+    def schedule(self) -> list[Fault]:
+        """Paced by orders and not by the clock, so a slow machine meets as many faults as a fast one."""
+        dice = self.dice("faults")
+        count = max(len(self.faults), self.payments // PAYMENTS_PER_FAULT) if self.faults else 0
+        return [
+            Fault(int((number + 0.5 + dice.random() / 2) * self.payments / count), verb, kind, copy)
+            for number, name in enumerate(islice(_deal(self.faults, dice), count))
+            for (verb, kind), copy in [(name.split(), dice.randrange(self.copies))]
+        ]
+
+
+def _deal(weights: Mapping[str, int], dice: random.Random) -> Iterator[str]:
+    """One of each, so that a short drill misses nothing, and then shuffled decks."""
+    yield from dice.sample(list(weights), len(weights))
+    while True:
+        yield from dice.sample(list(weights), sum(weights.values()), counts=list(weights.values()))
