@@ -14,7 +14,7 @@ from app.ids import new_id
 from app.merchants.provider_accounts import Keyring
 from app.sensitive import redact
 from app.settings import Settings
-from app.web import bodies, docs, health, metrics, problems, provider_webhooks
+from app.web import bodies, console, docs, health, metrics, problems, provider_webhooks
 from app.web.api import BLUEPRINTS
 from app.web.context import Services
 
@@ -48,6 +48,7 @@ def create_app(engine: Engine, settings: Settings) -> Flask:
     app.register_blueprint(health.blueprint)
     app.register_blueprint(metrics.blueprint)
     docs.install(app)
+    console.mount(app, _start_request, _finish_request)
     return app
 
 

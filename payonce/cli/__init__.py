@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from app.errors import UsageError
-from payonce.cli import accounts, drill, ledger, local, operations, processes, secrets, settlements
+from payonce.cli import accounts, drill, ledger, local, operations, operators, processes, secrets, settlements
 
 
 class _Failure(click.ClickException):
@@ -59,6 +59,7 @@ for command in (
     *(processes.migrate, processes.web, processes.relay, processes.worker, processes.beat),
     *(accounts.merchants, accounts.keys, accounts.providers, ledger.ledger, settlements.settlements),
     secrets.secrets,
+    operators.operators,
     *(operations.status, operations.sweep, operations.audit, operations.cases, operations.outbox),
 ):
     cli.add_command(command)

@@ -4,9 +4,15 @@ import os
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from app import db
+from app.errors import NotFound
+from app.merchants import operators
+from app.settings import Settings
+from payonce.sandbox.files import write_private
 from payonce.sandbox.stack import Stack, is_setting
 from payonce.sandbox.supervisor import ProcessDied
 
@@ -15,12 +21,14 @@ WATCH_SECONDS = 0.5
 MOST_DEATHS_A_MINUTE = 3
 # A real provider's secrets, left in the shell, must not replace the sandbox's.
 NOT_PASSED_ON = ("PAYONCE_PROVIDER_API_KEY", "PAYONCE_PROVIDER_WEBHOOK_SECRET")
+OPERATOR = "sandbox"
 
 WELCOME = """\
 Payonce is up, with a sandbox in place of Stripe. Ctrl-C stops it.
 
   URL       {url}
   API key   {api_key}
+  Console   {url}/console  (log in as {operator}, with the password {password})
   Docs      {url}/docs
   Settings  {data_dir}/env
   Logs      {data_dir}/logs
@@ -42,8 +50,27 @@ def serve(data_dir: Path, port: int) -> NoReturn:
         for name in ("DATABASE_URL", "REDIS_URL"):
             if not stack.servers.owns(stack.settings[name]):
                 print(f"Using {name} from the environment.", file=sys.stderr)
-        print(WELCOME.format(url=stack.url, api_key=stack.merchant.api_key, data_dir=data_dir), flush=True)
+        login = {"operator": OPERATOR, "password": _operator_password(stack)}
+        print(WELCOME.format(url=stack.url, api_key=stack.merchant.api_key, data_dir=data_dir, **login), flush=True)
         _keep_alive(stack)
+
+
+def _operator_password(stack: Stack) -> str:
+    """The database cannot give a password back, so the data folder keeps it, and the database is made to agree."""
+    path = stack.data_dir / "operator_password"
+    if not path.exists():
+        write_private(path, operators.new_password())
+    password = path.read_text().strip()
+    engine = db.connect(Settings.model_construct(database_url=stack.settings["DATABASE_URL"]))
+    try:
+        with engine.begin() as conn:
+            if not operators.has_password(conn, OPERATOR, password):
+                with suppress(NotFound):
+                    operators.remove_operator(conn, OPERATOR)
+                operators.create_operator(conn, OPERATOR, password)
+    finally:
+        engine.dispose()
+    return password
 
 
 def _keep_alive(stack: Stack) -> NoReturn:

@@ -1,0 +1,92 @@
+"""What every request to the console passes: a login, a size limit and a CSRF token. And what every reply carries."""
+
+from urllib.parse import urlsplit
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from flask import Flask, Response, g, redirect, request, session, url_for
+from flask.sessions import SecureCookieSessionInterface
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFProtect
+
+from app.errors import Invalid
+from app.merchants import operators
+from app.settings import Settings
+from app.web.context import services
+
+PREFIX = "/console"
+MAX_FORM_BYTES = 64 * 1024
+MAX_UPLOAD_BYTES = 100 * 1024**2
+UPLOAD_ENDPOINT = "settlements.upload"
+
+_OPEN_ENDPOINTS = ("static", "login.form", "login.log_in")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Frame-Options": "DENY",
+}
+
+
+class _Cookies(SecureCookieSessionInterface):
+    def get_cookie_secure(self, app: Flask) -> bool:
+        """A proxy on this machine may name us as loopback while the browser is far away."""
+        is_proxied = any(name in request.headers for name in ("Forwarded", "X-Forwarded-For", "X-Forwarded-Proto"))
+        is_loopback = urlsplit(request.host_url).hostname in ("localhost", "127.0.0.1", "::1")
+        return request.is_secure or is_proxied or not is_loopback
+
+
+def install(console: Flask, settings: Settings) -> None:
+    derivation = HKDF(SHA256(), length=32, salt=None, info=b"payonce console sessions")
+    console.secret_key = derivation.derive(settings.require_secret_key().encode())
+    console.session_interface = _Cookies()
+    console.config.update(
+        MAX_CONTENT_LENGTH=MAX_FORM_BYTES,
+        SESSION_COOKIE_NAME="payonce_console",
+        SESSION_COOKIE_PATH=PREFIX,
+        SESSION_COOKIE_HTTPONLY=True,
+        SESSION_COOKIE_SAMESITE="Lax",
+        # A token lasts as long as its session. The referrer is not compared, since a proxy may rewrite Host.
+        WTF_CSRF_TIME_LIMIT=None,
+        WTF_CSRF_SSL_STRICT=False,
+    )
+    # In this order, so that only an operator can make us read a large body.
+    console.before_request(_require_login)
+    console.before_request(_read_form)
+    CSRFProtect(console)
+    console.after_request(_add_headers)
+
+
+def operator_name() -> str:
+    operator: operators.Operator = g.operator
+    return operator.name
+
+
+def _require_login() -> ResponseReturnValue | None:
+    if request.endpoint in _OPEN_ENDPOINTS:
+        return None
+    if token := session.get("token"):
+        with services().engine.connect() as conn:
+            g.operator = operators.of_session(conn, token)
+    if g.get("operator"):
+        return None
+    wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
+    return redirect(url_for("login.form", next=wanted), 303)
+
+
+def _read_form() -> None:
+    if request.endpoint == UPLOAD_ENDPOINT:
+        request.max_content_length = MAX_UPLOAD_BYTES
+    texts = (*request.form.values(), *(file.filename or "" for file in request.files.values()))
+    if any("\0" in text for text in texts):
+        raise Invalid("invalid_text", "The form holds a NUL character.")
+
+
+def _add_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    if request.endpoint != "static":
+        response.headers["Cache-Control"] = "no-store"
+    return response

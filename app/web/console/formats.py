@@ -1,0 +1,57 @@
+"""How values read on a page."""
+
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+from flask import Flask, request
+
+from app import money
+
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+_TONES = {
+    "good": ("captured", "succeeded", "won", "answered", "applied"),
+    "busy": ("created", "submitted", "processing", "requires_action", "authorised", "pending", "waiting", "inquiry"),
+    "warn": ("unknown", "open", "unanswered", "unexpected", "key_spent", "case"),
+    "bad": ("failed", "lost", "refused"),
+    "back": ("refunded", "partially_refunded"),
+}
+
+
+def install(console: Flask) -> None:
+    for each in (words, labelled, tone, utc, duration, ago):
+        console.add_template_filter(each)
+    console.jinja_env.filters.update(money=money.display, number="{:,}".format)
+    console.add_template_global(url_with)
+
+
+def words(name: str) -> str:
+    """`requires_action` is `Requires action`."""
+    return name.replace("_", " ").capitalize()
+
+
+def labelled(names: list[str]) -> list[tuple[str, str]]:
+    return [(name, words(name)) for name in names]
+
+
+def tone(status: str) -> str:
+    return next((name for name, statuses in _TONES.items() if status in statuses), "plain")
+
+
+def utc(time: datetime | str) -> datetime:
+    """A time that was stored in JSON comes as text."""
+    return (datetime.fromisoformat(time) if isinstance(time, str) else time).astimezone(UTC)
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= size), ("s", 1))
+    return f"{max(seconds, 0) // size:.0f} {unit}"
+
+
+def ago(time: datetime) -> str:
+    return f"{duration((datetime.now(UTC) - time).total_seconds())} ago"
+
+
+def url_with(**changes: str | None) -> str:
+    """This page with other parameters. None removes one."""
+    query = urlencode({name: value for name, value in (request.args.to_dict() | changes).items() if value})
+    return f"{request.path}?{query}".removesuffix("?")
