@@ -14,6 +14,8 @@ from app.web import bodies
 from app.web.console import access, cases, errors, formats, ledger, login, overview, payments, settlements, webhooks
 from app.web.console.access import PREFIX
 
+SECTIONS = (login, overview, payments, cases, ledger, settlements, webhooks)
+
 
 def mount(api: Flask, start_request: Callable[[], None], finish_request: Callable[[Response], Response]) -> None:
     console = Flask(__name__, static_url_path=f"{PREFIX}/static")
@@ -26,7 +28,7 @@ def mount(api: Flask, start_request: Callable[[], None], finish_request: Callabl
     access.install(console, services.settings)
     errors.install(console)
     formats.install(console)
-    for section in (login, overview, payments, cases, ledger, settlements, webhooks):
+    for section in SECTIONS:
         console.register_blueprint(section.blueprint, url_prefix=PREFIX)
 
     serve_api = api.wsgi_app

@@ -1,0 +1,90 @@
+"""An operator at the console, and a database with something on every page."""
+
+import io
+import re
+
+from flask import Flask
+
+from app.events import deliveries
+from app.merchants import operators
+from app.web import console
+from tests.cases import troubles
+
+PASSWORD = "correct horse battery"
+MARKUP = "<script>document.title='run'</script><img src=x><b>bold</b>"
+
+
+def add_operator(world, name):
+    with world.engine.begin() as conn:
+        operators.create_operator(conn, name, PASSWORD)
+
+
+class Visitor:
+    def __init__(self, world):
+        self.client = world.app.test_client()
+
+    def get(self, path, **query):
+        return self.client.get(f"/console{path}", query_string=query or None)
+
+    def token(self):
+        return re.search(r'name="csrf_token" value="([^"]+)"', self.get("/login").text)[1]
+
+    def post(self, path, query=None, **form):
+        return self.client.post(f"/console{path}", data={"csrf_token": self.token(), **form}, query_string=query)
+
+    def log_in(self, name, password=PASSWORD, **query):
+        return self.post("/login", query, name=name, password=password)
+
+    def upload(self, shop, report, filename="report.csv", **form):
+        return self.post("/settlements", provider=shop.account.id, file=(io.BytesIO(report.encode()), filename), **form)
+
+    @property
+    def is_logged_in(self):
+        return self.get("/cases").status_code == 200
+
+
+def logged_in(world, name="ada"):
+    add_operator(world, name)
+    visitor = Visitor(world)
+    assert visitor.log_in(name).status_code == 303
+    return visitor
+
+
+def failed_delivery(shop, error="timed out"):
+    """To an endpoint that no event of these tests is sent to by itself."""
+    endpoint = shop.ok("/v1/webhook_endpoints", {"url": "https://shop.example/hooks", "events": ["dispute.lost"]})
+    (event_id,) = shop.world.sql("SELECT min(id) FROM events WHERE merchant_id = :id", id=shop.id)[0]
+    with shop.world.engine.begin() as conn:
+        delivery = deliveries.queue(conn, endpoint["id"], event_id)
+        deliveries.record(conn, delivery.id, "pending", delivery.url, 503, None)
+        deliveries.record(conn, delivery.id, "failed", delivery.url, None, error)
+    shop.world.sql("DELETE FROM outbox WHERE subject = :id", id=delivery.id)
+    return delivery.id
+
+
+def furnish(world):
+    """Returns a value for each variable in the console's routes."""
+    shop = world.add_shop(MARKUP)
+    payment = shop.pay(description=MARKUP, reference=MARKUP, metadata={"<i>key</i>": MARKUP})
+    shop.refund(payment["id"], amount=500, reason=MARKUP)
+    shop.provider.open_dispute(payment["provider_reference"], 300)
+    shop.hear_webhooks()
+    troubles.wrong_amount(shop)
+    return {
+        "payment_id": payment["id"],
+        "merchant_id": shop.id,
+        "code": "revenue",
+        "currency": "USD",
+        "journal_id": shop.timeline(payment["id"], "journal")[0]["id"],
+        "case_id": troubles.open_case(shop, "unexpected_answer")["id"],
+        "delivery_id": failed_delivery(shop, MARKUP),
+    }
+
+
+def routes(method, values):
+    """Every path of the console that takes this method, from its own map of URLs."""
+    app = Flask(__name__)
+    for section in console.SECTIONS:
+        app.register_blueprint(section.blueprint, url_prefix="/console")
+    rules = (rule.rule for rule in app.url_map.iter_rules() if method in rule.methods and rule.endpoint != "static")
+    return [re.sub(r"<(\w+)>", lambda name: values[name[1]], rule).removeprefix("/console") for rule in rules]

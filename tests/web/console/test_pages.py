@@ -1,0 +1,121 @@
+"""What the pages show."""
+
+import html
+import re
+
+import pytest
+from markupsafe import escape
+
+from app.web.console import charts
+from tests.module_world import one_world_per_module  # noqa: F401
+from tests.web.console.browsing import MARKUP, furnish, logged_in, routes
+
+
+@pytest.fixture(scope="module")
+def ids(world):
+    return furnish(world)
+
+
+@pytest.fixture(scope="module")
+def ada(world):
+    return logged_in(world)
+
+
+def found(reply):
+    assert reply.status_code == 200
+    return re.findall(r'href="/console/payments/(\w+)"', reply.text)
+
+
+def test_every_page_renders_with_no_markup_of_a_users_and_nothing_inline(ada, ids):
+    for path in routes("GET", ids):
+        page = ada.get(path, q=MARKUP)
+
+        assert page.status_code == 200, path
+        assert not re.search(r"<(script|style|b>|i>|img src=x)| style=|(src|href)=\"(https?:)?//", page.text), path
+        assert set(re.findall(r'<(?:input|select|textarea) id="(\w+)"', page.text)) == set(
+            re.findall(r'<label for="(\w+)"', page.text)
+        )
+
+
+def test_a_payments_page_has_its_whole_story(ada, ids):
+    page = ada.get(f"/payments/{ids['payment_id']}").text
+
+    # The merchant, the description, the reference, the metadata and the refund's reason.
+    assert page.count(escape(MARKUP)) >= 5
+    for expected in ("Partially refunded", "Charge sent", "Disputes", "psp_clearing:stripe", "5.00 USD", "11.99 USD"):
+        assert expected in page
+
+
+@pytest.mark.parametrize(("currency", "shown"), [("USD", "12.50 USD"), ("JPY", "1250 JPY"), ("KWD", "1.250 KWD")])
+def test_money_has_its_currencys_decimals(ada, shop, currency, shown):
+    payment_id = shop.pay(amount=1250, currency=currency)["id"]
+
+    for path in (f"/payments/{payment_id}", "/payments", "/accounts", f"/accounts/{shop.id}/revenue/{currency}"):
+        assert shown in ada.get(path, merchant=shop.id).text
+
+
+def test_a_search_finds_a_payment_by_each_of_its_names_at_any_merchant(ada, world, shop):
+    other = world.add_shop()
+    paid = shop.pay(reference="order-7", customer="cus_7")
+    declined = other.pay(reference="order-7", payment_method="pm_card_chargeDeclined")
+
+    for name in (paid["id"], paid["provider_reference"], " cus_7 "):
+        assert found(ada.get("/payments", q=name)) == [paid["id"]]
+    assert found(ada.get("/payments", q="order-7")) == [declined["id"], paid["id"]]
+    assert found(ada.get("/payments", q="order-7", state="failed")) == [declined["id"]]
+    assert found(ada.get("/payments", q="order-7", merchant=shop.id, state="")) == [paid["id"]]
+    assert found(ada.get("/payments", q="' OR true --%")) == []
+
+
+def test_pages_merge_merchants_without_a_gap_or_a_repeat(ada, world):
+    shops = [world.add_shop(), world.add_shop()]
+    made = [shops[number % 3 == 0].start_payment(reference="batch", customer="batch") for number in range(53)]
+    world.sql("DELETE FROM outbox")
+
+    first = ada.get("/payments", q="batch")
+    second = ada.client.get(html.unescape(re.search(r'rel="next" href="([^"]+)"', first.text)[1]))
+
+    assert found(first) + found(second) == made[::-1]
+    assert 'rel="next"' not in second.text
+
+
+def test_a_statements_dates_include_both_ends(ada, world, ids):
+    (day,) = world.sql("SELECT CAST(effective_at AS date) FROM journals WHERE id = :id", id=ids["journal_id"])[0]
+    path = f"/accounts/{ids['merchant_id']}/revenue/USD"
+
+    assert ids["journal_id"] in ada.get(path, **{"from": str(day), "to": str(day)}).text
+    assert ids["journal_id"] in ada.get(path, **{"from": "0001-01-01", "to": "9999-12-31"}).text
+    assert "No entries" in ada.get(path, to="2001-01-01").text
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("/nowhere", 404, "no such page"),
+        ("/payments/x", 404, "no such payment"),
+        ("/cases/x", 404, "no such case"),
+        ("/journals/x", 404, "no such journal"),
+        ("/webhooks/x", 404, "no such webhook delivery"),
+        ("/accounts?merchant=x", 404, "no such merchant"),
+        ("/accounts/x/revenue/dollars", 404, "no such account"),
+        ("/accounts/x/revenue/USD?from=soon", 422, "like 2026-01-31"),
+        ("/payments?state=lost", 422, "state is one of"),
+        ("/payments?cursor=x", 422, "cursor is not"),
+        ("/payments?q=%00", 400, "NUL"),
+        ("/logout", 405, "not allowed"),
+    ],
+)
+def test_an_error_is_a_page_that_names_its_cause(ada, path, status, cause):
+    reply = ada.get(path)
+
+    assert (reply.status_code, reply.mimetype) == (status, "text/html")
+    assert cause in reply.text
+
+
+@pytest.mark.parametrize(("highest", "top"), [(0, 2), (2, 2), (7, 8), (101, 120), (1601, 2000)])
+def test_a_chart_stacks_its_series_under_a_round_top(highest, top):
+    chart = charts.stacked(["a", "b"], [("first", {"b": 1, "a": 1}), ("second", {"a": highest})])
+
+    lower, upper = chart.columns[0].segments
+    assert (chart.top, lower.series) == (top, "a")
+    assert (lower.y + lower.height, upper.y + upper.height) == pytest.approx((100, lower.y), abs=0.02)
