@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 
 from sqlalchemy import Connection, Engine, text
 
@@ -115,11 +116,15 @@ def review_differences(engine: Engine, settings: Settings) -> None:
     """A difference can also be explained from our side, as by a webhook that came late."""
     with engine.connect() as conn:
         provider_ids = conn.scalars(_WITH_DIFFERENCES).all()
-    for provider_id in provider_ids:
-        with engine.begin() as conn:
-            sql.take_turn(conn, provider_id)
+
+    def review(provider_id: str, conn: Connection) -> None:
+        # An import that is running ends with a review of its own.
+        if sql.try_turn(conn, provider_id):
             account = provider_accounts.get(conn, provider_id)
             differences.review(conn, account, settings.settlement_grace, reference="review", actor="payonce")
+
+    for provider_id in provider_ids:
+        db.transact(engine, partial(review, provider_id))
 
 
 def _start(account: ProviderAccount) -> datetime:

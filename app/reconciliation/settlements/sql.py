@@ -41,6 +41,7 @@ BOOKED = """
         AND e.account_id = ANY(ARRAY(SELECT id FROM accounts WHERE merchant_id = :merchant_id AND code = :clearing))
 """
 
+_IF_FREE = text("SELECT pg_try_advisory_xact_lock(hashtext('payonce.settlement'), hashtext(:provider_id))")
 _ONE_AT_A_TIME = text("SELECT pg_advisory_xact_lock(hashtext('payonce.settlement'), hashtext(:provider_id))")
 
 
@@ -52,6 +53,13 @@ def scope(account: ProviderAccount) -> Json:
         "books_from": account.books_from,
         "shared": account.shared,
     }
+
+
+def try_turn(conn: Connection, provider_id: str) -> bool:
+    """Take the turn, unless that would mean waiting."""
+    if free := bool(conn.scalar(_IF_FREE, {"provider_id": provider_id})):
+        take_turn(conn, provider_id)
+    return free
 
 
 def take_turn(conn: Connection, provider_id: str) -> None:
