@@ -8,10 +8,11 @@ from app.providers.contract import NotSent, Unknown
 
 def after_network_error(error: BaseException | None) -> NotSent | Unknown:
     """Only a connection that never opened proves that the request did not arrive."""
-    cause = error.args[0] if isinstance(error, requests.ConnectionError) and error.args else None
+    wrapped = error.args[0] if isinstance(error, requests.ConnectionError) and error.args else None
+    cause = wrapped.reason if isinstance(wrapped, MaxRetryError) else error
     # urllib3 files refused connections and DNS failures under this class too.
-    if isinstance(cause, MaxRetryError) and isinstance(cause.reason, ConnectTimeoutError):
-        return NotSent(f"could not connect ({type(cause.reason).__name__})")
+    if isinstance(cause, ConnectTimeoutError):
+        return NotSent(f"could not connect ({type(cause).__name__})")
     return Unknown(f"no reply ({type(error).__name__})")
 
 

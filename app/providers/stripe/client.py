@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from app.providers import transport
 from app.providers.contract import Credentials, NotSent, Refused, Unknown
 from app.providers.stripe.calls import API_VERSION
+from app.providers.stripe.http import PooledClient
 from app.providers.stripe.objects import Error, read_fact
 
 # It would write an id into the home folder and report our timings.
@@ -26,7 +27,7 @@ class Client:
             credentials.api_key,
             stripe_version=API_VERSION,
             base_addresses={"api": credentials.base_url} if credentials.base_url else None,
-            http_client=stripe.RequestsClient(timeout=credentials.timeout_seconds),
+            http_client=PooledClient(credentials.base_url or stripe.DEFAULT_API_BASE, credentials.timeout_seconds),
             # Each try must be an attempt of ours, committed before it is sent.
             max_network_retries=0,
         )
