@@ -1,18 +1,23 @@
 """Connections, transactions, and rows as dataclasses."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from typing import Any, TypeVar
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.types.json import JsonbDumper
 from psycopg.types.string import StrDumper
-from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, exc, text
-from tenacity import retry, retry_if_exception, stop_after_attempt, wait_random_exponential
+from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, exc, text
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from app.sensitive import redact
 from app.settings import Settings, libpq_url
+from outbox.prepared import Prepared as Prepared
+from outbox.prepared import autocommit as autocommit
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -40,6 +45,18 @@ _NO_TIMEOUTS = text("""
 """)
 
 
+_PING_AFTER_SECONDS = 0.5
+
+
+class _Driver(psycopg.Connection):
+    def rollback(self) -> None:
+        """psycopg drops every prepared statement at a rollback, in case it undid DDL, and every read ends in one."""
+        if self.info.transaction_status == TransactionStatus.INTRANS:
+            with suppress(psycopg.OperationalError):
+                self.pgconn.exec_(b"ROLLBACK")
+        super().rollback()
+
+
 def connect(settings: Settings, *, url: str | None = None) -> Engine:
     """A pool whose timeouts are all below the lease, so that a frozen process cannot keep its locks."""
     conninfo = libpq_url(url or settings.database_url)
@@ -49,7 +66,7 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
     }
 
     def open_connection() -> psycopg.Connection:
-        connection = psycopg.connect(conninfo, connect_timeout=5, fallback_application_name="payonce")
+        connection = _Driver.connect(conninfo, connect_timeout=5, fallback_application_name="payonce")
         connection.adapters.register_dumper(dict, JsonbDumper)
         # Typed as text, so that one parameter can meet both a domain and its base type.
         connection.adapters.register_dumper(str, StrDumper)
@@ -57,33 +74,48 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
         connection.commit()
         return connection
 
-    return create_engine(
+    engine = create_engine(
         "postgresql+psycopg://",
         creator=open_connection,
         isolation_level="READ COMMITTED",
         pool_size=settings.database_connections,
         max_overflow=0,
         pool_timeout=10,
-        pool_pre_ping=True,
+        pool_use_lifo=True,
         hide_parameters=True,
         use_native_hstore=False,
     )
+    event.listen(engine, "checkin", _note_idle)
+    event.listen(engine, "checkout", _check_if_idle)
+    return engine
+
+
+def _note_idle(_connection: object, pooled: ConnectionPoolEntry) -> None:
+    pooled.info["idle_since"] = time.monotonic()
+
+
+def _check_if_idle(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _proxy: object) -> None:
+    """Replace a connection that died in the pool. Pinging a busy one each time would cost more than its work."""
+    if time.monotonic() - pooled.info.get("idle_since", math.inf) > _PING_AFTER_SECONDS:
+        with suppress(psycopg.OperationalError):
+            connection.pgconn.exec_(b"")
+        if connection.closed:
+            raise exc.DisconnectionError
 
 
 def caused_by(error: BaseException, cause: type[psycopg.Error]) -> bool:
     return isinstance(error, exc.DBAPIError) and isinstance(error.orig, cause)
 
 
-@retry(
-    retry=retry_if_exception(lambda error: caused_by(error, psycopg.errors.DeadlockDetected)),
-    stop=stop_after_attempt(3),
-    wait=wait_random_exponential(multiplier=0.02),
-    reraise=True,
-)
-def transact(engine: Engine, work: Callable[[Connection], T]) -> T:
+def transact(engine: Engine, work: Callable[[Connection], T], *, tries: int = 3) -> T:
     """Run `work` in one transaction, and again if PostgreSQL ended that one to break a deadlock."""
-    with engine.begin() as conn:
-        return work(conn)
+    try:
+        with engine.begin() as conn:
+            return work(conn)
+    except exc.OperationalError as error:
+        if tries == 1 or not caused_by(error, psycopg.errors.DeadlockDetected):
+            raise
+    return transact(engine, work, tries=tries - 1)
 
 
 def lift_timeouts(conn: Connection) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from psycopg.errors import LockNotAvailable
 from sqlalchemy import Connection, exc, text
 
-from app.db import caused_by
+from app.db import Prepared, caused_by
 from app.errors import Conflict, Invalid
 
 
@@ -29,14 +29,14 @@ class RequestInFlight(Conflict):
         super().__init__("request_in_flight", "The first request with this Idempotency-Key is still running.")
 
 
-_CLAIM = text("""
+_CLAIM = Prepared("""
     INSERT INTO idempotency_keys (merchant_id, key, fingerprint) VALUES (:merchant_id, :key, :fingerprint)
-    ON CONFLICT DO NOTHING RETURNING true
+    ON CONFLICT DO NOTHING
 """)
 _STORED = text("""
     SELECT fingerprint, status, body FROM idempotency_keys WHERE merchant_id = :merchant_id AND key = :key
 """)
-_STORE = text("""
+_STORE = Prepared("""
     UPDATE idempotency_keys SET status = :status, body = :body WHERE merchant_id = :merchant_id AND key = :key
 """)
 
@@ -49,14 +49,14 @@ def fingerprint_of(method: str, path: str, body: Any) -> bytes:
 def once(conn: Connection, merchant_id: str, key: str, fingerprint: bytes, work: Callable[[], Reply]) -> Reply:
     scope = {"merchant_id": merchant_id, "key": key}
     try:
-        claimed = conn.scalar(_CLAIM, {**scope, "fingerprint": fingerprint})
+        claimed = _CLAIM.run(conn, {**scope, "fingerprint": fingerprint})
     except exc.OperationalError as error:
         if caused_by(error, LockNotAvailable):
             raise RequestInFlight from error
         raise
     if claimed:
         reply = work()
-        conn.execute(_STORE, {**scope, "status": reply.status, "body": reply.body})
+        _STORE.run(conn, {**scope, "status": reply.status, "body": reply.body})
         return reply
 
     # A second statement, because the claim's snapshot predates the rival that it waited for.

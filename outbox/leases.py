@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Connection, TextClause, text
+from sqlalchemy import Connection, text
+
+from outbox.prepared import Prepared
 
 
 @dataclass(frozen=True)
@@ -26,20 +28,21 @@ class LeaseLost(Exception):
     """The lease ran out and the row was given back."""
 
 
-def _under_lease(assignments: str) -> TextClause:
-    return text(f"UPDATE outbox SET {assignments} WHERE id = :row_id AND token = :token")
+def _under_lease(assignments: str) -> Prepared:
+    return Prepared(f"UPDATE outbox SET {assignments} WHERE id = :row_id AND token = :token")
 
 
 _LET_GO = "token = NULL, held_until = NULL, wanted_again = false"
 
-_TAKE = text("""
+_TAKE = Prepared("""
     UPDATE outbox
     SET state = 'taken', token = gen_random_uuid(), held_until = now() + make_interval(secs => :seconds),
         attempts = attempts + 1, publishes = 0
     WHERE id = :row_id AND state IN ('waiting', 'published') AND due_at <= now()
-    RETURNING id, token, topic, subject, lane, attempts
+    RETURNING token, topic, subject, lane, attempts
 """)
-_RENEW = _under_lease("subject = :subject, held_until = now() + make_interval(secs => :seconds)")
+_RENEW = _under_lease("held_until = now() + make_interval(secs => :seconds)")
+_HAND_OVER = _under_lease("subject = :subject")
 _FINISH = _under_lease(f"""
     state = CASE WHEN wanted_again THEN 'waiting' ELSE 'finished' END,
     finished_at = CASE WHEN NOT wanted_again THEN now() END, crashes = 0, {_LET_GO}
@@ -58,22 +61,21 @@ _HOLD_LANE = text("""
 
 def take(conn: Connection, row_id: int, *, lease_seconds: float) -> Lease | None:
     """Start a lease on a due, unheld row. A duplicate or late message finds none."""
-    row = conn.execute(_TAKE, {"row_id": row_id, "seconds": lease_seconds}).first()
-    if row is None:
+    if (row := _TAKE.first(conn, {"row_id": row_id, "seconds": lease_seconds})) is None:
         return None
-    return Lease(row.id, row.token, row.topic, row.subject, row.lane, row.attempts, lease_seconds)
+    token, topic, subject, lane, attempt = row
+    return Lease(row_id, token, topic, subject, lane, attempt, lease_seconds)
 
 
 def renew(conn: Connection, lease: Lease, *, seconds: float | None = None) -> None:
     """Prove that the lease is still ours, and start it again."""
-    _write(conn, _RENEW, lease, subject=lease.subject, seconds=seconds or lease.seconds)
+    _write(conn, _RENEW, lease, seconds=seconds or lease.seconds)
 
 
 def hand_over(conn: Connection, lease: Lease, subject: str) -> Lease:
     """Carry on with the next subject in the same row, which saves a trip through the broker."""
-    successor = replace(lease, subject=subject)
-    renew(conn, successor)
-    return successor
+    _write(conn, _HAND_OVER, lease, subject=subject)
+    return replace(lease, subject=subject)
 
 
 def finish(conn: Connection, lease: Lease) -> None:
@@ -102,6 +104,6 @@ def crash(conn: Connection, lease: Lease, error: str) -> None:
     _write(conn, _CRASH, lease, error=error)
 
 
-def _write(conn: Connection, statement: TextClause, lease: Lease, **values: Any) -> None:
-    if conn.execute(statement, {"row_id": lease.row_id, "token": lease.token, **values}).rowcount == 0:
+def _write(conn: Connection, statement: Prepared, lease: Lease, **values: Any) -> None:
+    if not statement.run(conn, vars(lease) | values):
         raise LeaseLost(f"outbox row {lease.row_id}")

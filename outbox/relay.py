@@ -6,6 +6,8 @@ from typing import Protocol
 
 from sqlalchemy import Connection, Engine, text
 
+from outbox.prepared import Prepared, autocommit
+
 MAX_CRASHES = 5
 
 
@@ -54,7 +56,7 @@ _DUE_IN_LANE = """
     ORDER BY priority, due_at
 """
 
-_SURVEY = text(f"""
+_SURVEY = Prepared(f"""
     {_LANES}
     SELECT EXISTS (SELECT FROM outbox WHERE held_until <= now()) AS dropped,
            ARRAY(SELECT DISTINCT queue FROM open_lanes, LATERAL ({_DUE_IN_LANE} LIMIT 1) due) AS due_queues
@@ -74,9 +76,9 @@ _TAKE_BACK = text("""
 """)
 
 # Relays take turns, or each would fill the same free room.
-_MY_TURN = text("SELECT pg_try_advisory_xact_lock(hashtext('payonce.relay'))")
+_MY_TURN = Prepared("SELECT pg_try_advisory_xact_lock(hashtext('payonce.relay'))")
 
-_MARK_PUBLISHED = text(f"""
+_MARK_PUBLISHED = Prepared(f"""
     {_LANES}, in_flight AS (
         SELECT lane, count(*) AS rows FROM outbox WHERE held_until IS NOT NULL AND queue = :queue GROUP BY lane
     ), picked AS (
@@ -99,16 +101,16 @@ _MARK_PUBLISHED = text(f"""
 
 def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callable[[Connection, Parked], None]) -> int:
     """Return how many rows were published. The broker is only called between transactions."""
-    with engine.connect() as conn:
-        survey = conn.execute(_SURVEY).one()
-    if survey.dropped:
+    with autocommit(engine) as conn:
+        any_dropped, due_queues = _SURVEY.first(conn, {})
+    if any_dropped:
         with engine.begin() as conn:
             for state, *row in conn.execute(_TAKE_BACK, {"max_crashes": MAX_CRASHES}).all():
                 if state == "parked":
                     on_parked(conn, Parked(*row))
 
     published = 0
-    for queue in survey.due_queues:
+    for queue in due_queues:
         # Messages that no worker is reading count against the bound, or an outage would multiply them.
         broker_room = bounds.per_queue - broker.depth(queue)
         with engine.begin() as conn:
@@ -120,7 +122,7 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
 
 
 def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> list[int]:
-    if broker_room <= 0 or not conn.scalar(_MY_TURN):
+    if broker_room <= 0 or not _MY_TURN.first(conn, {})[0]:
         return []
     limits = {
         "queue": queue,
@@ -129,4 +131,4 @@ def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: i
         "broker_room": broker_room,
         "cap_seconds": bounds.republish_cap_seconds,
     }
-    return list(conn.scalars(_MARK_PUBLISHED, limits))
+    return [row_id for (row_id,) in _MARK_PUBLISHED.all(conn, limits)]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, text
 
+from outbox.prepared import Prepared
+
 
 @dataclass(frozen=True)
 class Topic:
@@ -20,7 +22,7 @@ class Backlog:
     oldest_due_seconds: float
 
 
-_ENQUEUE = text("""
+_ENQUEUE = Prepared("""
     INSERT INTO outbox AS live (topic, subject, queue, lane, priority)
     VALUES (:topic, :subject, :queue, :lane, :priority)
     ON CONFLICT (topic, subject) WHERE state <> 'finished'
@@ -56,7 +58,7 @@ def enqueue(conn: Connection, topic: Topic, subject: str, *, lane: str = "", pri
     bound and can be held back together. Within a lane, a lower `priority` goes first.
     """
     row = {"topic": topic.name, "queue": topic.queue, "subject": subject, "lane": lane, "priority": priority}
-    conn.execute(_ENQUEUE, row)
+    _ENQUEUE.run(conn, row)
 
 
 def enqueue_tick(conn: Connection, topic: Topic, tick: int) -> None:

@@ -42,7 +42,7 @@ class RowRunner:
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(row_id=row_id)
         try:
-            with self._engine.begin() as conn:
+            with db.autocommit(self._engine) as conn:
                 lease = outbox.take(conn, row_id, lease_seconds=self._settings.lease_seconds)
             if lease:
                 self._handle(lease)

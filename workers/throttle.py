@@ -16,7 +16,8 @@ log = structlog.get_logger()
 # Failures in a row, with no success by any worker between them, that count as an outage.
 OUTAGE_AFTER_FAILURES = 5
 _FIRST_PROBE_SECONDS = 0.5
-_LEAST_WAIT_SECONDS = 0.05
+# Each wait sends the rows in flight back to the outbox, so it should not be a very short one.
+_LEAST_WAIT_SECONDS = 0.2
 _REDIS_DOWN_WAIT_SECONDS = 1.0
 
 
@@ -26,6 +27,8 @@ class RedisThrottle:
     def __init__(self, client: redis.Redis, *, probe_cap_seconds: float) -> None:
         self._redis = client
         self._probe_cap_seconds = probe_cap_seconds
+        # Where a success has failures to clear. Elsewhere it needs no call to Redis.
+        self._troubled: set[str] = set()
         self._limiter = MovingWindowRateLimiter(RedisStorage("redis://", connection_pool=client.connection_pool))
 
     def permit(self, account: ProviderAccount) -> float:
@@ -38,9 +41,11 @@ class RedisThrottle:
     def report(self, account: ProviderAccount, *, healthy: bool) -> None:
         outage, gate = _keys(account)
         try:
-            if healthy:
+            if healthy and account.id in self._troubled:
+                self._troubled.discard(account.id)
                 self._redis.delete(outage, gate)
-            else:
+            elif not healthy:
+                self._troubled.add(account.id)
                 forget_after = round(4 * self._probe_cap_seconds) + 60
                 self._redis.hincrby(outage, "failures")
                 self._redis.expire(outage, forget_after)
@@ -50,6 +55,8 @@ class RedisThrottle:
     def _outage_wait(self, account: ProviderAccount) -> float:
         outage, gate = _keys(account)
         failures, probes = (int(count or 0) for count in self._redis.hmget(outage, ["failures", "probes"]))
+        if failures:
+            self._troubled.add(account.id)
         if failures < OUTAGE_AFTER_FAILURES:
             return 0
         gap_seconds = min(_FIRST_PROBE_SECONDS * 2 ** min(probes, 20), self._probe_cap_seconds)

@@ -1,12 +1,13 @@
 """Events for merchants, each written in the transaction that made it true, then read as a feed or sent as webhooks."""
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
+from app.db import Prepared
 from app.events import deliveries
 from app.ids import new_id
 
-_EMIT = text("""
+_EMIT = Prepared("""
     WITH stored AS (
         INSERT INTO events (id, merchant_id, type, data) VALUES (:id, :merchant_id, :type, CAST(:data AS jsonb))
     ), queued AS (
@@ -19,5 +20,5 @@ _EMIT = text("""
 
 def emit(conn: Connection, merchant_id: str, event_type: str, data: BaseModel) -> None:
     event = {"id": new_id("evt"), "merchant_id": merchant_id, "type": event_type, "data": data.model_dump_json()}
-    for endpoint_id in conn.scalars(_EMIT, event).all():
+    for (endpoint_id,) in _EMIT.all(conn, event):
         deliveries.queue(conn, endpoint_id, event["id"])

@@ -8,6 +8,7 @@ from typing import Literal
 from sqlalchemy import Connection, text
 
 from app import money
+from app.db import Prepared
 from app.errors import Invalid
 
 MAX_CODE_LENGTH = 200
@@ -42,7 +43,7 @@ IS_WANTED = """
     (code, currency) IN (SELECT * FROM unnest(CAST(:codes AS text[]), CAST(:currencies AS text[])))
     AND code = ANY(:codes)
 """
-_FIND = text(f"SELECT code, currency, id FROM accounts WHERE merchant_id = :merchant_id AND {IS_WANTED}")
+_FIND = Prepared(f"SELECT code, currency, id FROM accounts WHERE merchant_id = :merchant_id AND {IS_WANTED}")
 # Not FOR UPDATE, which would also stop credits, through their foreign keys.
 _LOCK = text("SELECT FROM accounts WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE")
 _CREATE = text("""
@@ -80,8 +81,8 @@ def wanted(keys: Collection[AccountKey]) -> dict[str, list[str]]:
 
 
 def find(conn: Connection, merchant_id: str, keys: Collection[AccountKey]) -> dict[AccountKey, int]:
-    rows = conn.execute(_FIND, {"merchant_id": merchant_id, **wanted(keys)})
-    return {(row.code, row.currency): row.id for row in rows}
+    rows = _FIND.all(conn, {"merchant_id": merchant_id, **wanted(keys)})
+    return {(code, currency): account_id for code, currency, account_id in rows}
 
 
 def find_or_create(conn: Connection, merchant_id: str, keys: set[AccountKey]) -> dict[AccountKey, int]:

@@ -2,16 +2,17 @@
 
 from collections import Counter
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
 from app import money
+from app.db import Prepared
 from app.errors import Invalid
 from app.ledger import accounts
 from app.ledger.accounts import AccountKey
 from app.ledger.balances import balances_of
 from app.ledger.journals import Journal
 
-INSERT_JOURNAL = text("""
+INSERT_JOURNAL = Prepared("""
     WITH journal AS (
         INSERT INTO journals (id, merchant_id, kind, reason, actor, reference, provider_id, payment_id, reverses,
                               entry_count, effective_at)
@@ -48,7 +49,7 @@ def post(conn: Connection, merchant_id: str, journal: Journal, *, actor: str, is
         "amounts": [entry.amount for entry in entries],
         "currencies": [entry.currency for entry in entries],
     }
-    if conn.execute(INSERT_JOURNAL, values).rowcount == 0:
+    if not INSERT_JOURNAL.run(conn, values):
         return False
     if not is_fact:
         for (code, currency), left in overdrawn_by(conn, merchant_id, journal).items():

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, text
 
-from app.db import columns
+from app.db import Prepared, columns
 from app.errors import NotFound
 from app.ids import new_id
 from app.merchants import require_merchant
@@ -27,7 +27,7 @@ _INSERT = text(f"""
     INSERT INTO api_keys (id, merchant_id, digest, hint, read_only)
     VALUES (:id, :merchant_id, :digest, :hint, :read_only) RETURNING {columns(ApiKey)}
 """)
-_BY_DIGEST = text(f"SELECT {columns(ApiKey)} FROM api_keys WHERE digest = :digest AND revoked_at IS NULL")
+_BY_DIGEST = Prepared(f"SELECT {columns(ApiKey)} FROM api_keys WHERE digest = :digest AND revoked_at IS NULL")
 _LIST = text(f"""
     SELECT {columns(ApiKey)} FROM api_keys WHERE merchant_id = coalesce(:merchant_id, merchant_id) ORDER BY id
 """)
@@ -51,7 +51,7 @@ def create_key(conn: Connection, merchant_id: str, *, read_only: bool = False) -
 
 
 def authenticate(conn: Connection, secret: str) -> ApiKey | None:
-    row = conn.execute(_BY_DIGEST, {"digest": _digest(secret)}).first()
+    row = _BY_DIGEST.first(conn, {"digest": _digest(secret)})
     return ApiKey(*row) if row else None
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from sqlalchemy import Connection, Engine, text
 
 from app.crypto import Vault
-from app.db import Json, columns
+from app.db import Json, Prepared, columns
 from app.errors import Conflict, Invalid, NotFound
 from app.ids import new_id
 from app.merchants import require_merchant
@@ -89,8 +89,8 @@ class Keyring:
 
 
 _SELECT = f"SELECT {columns(ProviderAccount)} FROM provider_accounts"
-_BY_ID = text(f"{_SELECT} WHERE id = :id")
-_CHOSEN = text(f"""
+_BY_ID = Prepared(f"{_SELECT} WHERE id = :id")
+_CHOSEN = Prepared(f"""
     {_SELECT} WHERE merchant_id = :merchant_id AND coalesce(CAST(:chosen AS text) IN (id, name), is_default)
 """)
 _LIST = text(f"{_SELECT} WHERE merchant_id = coalesce(:merchant_id, merchant_id) ORDER BY id")
@@ -161,14 +161,14 @@ def update(conn: Connection, vault: Vault, account_id: str, changes: Changes) ->
 
 
 def get(conn: Connection, account_id: str) -> ProviderAccount:
-    if (row := conn.execute(_BY_ID, {"id": account_id}).first()) is None:
+    if (row := _BY_ID.first(conn, {"id": account_id})) is None:
         raise NotFound(f"provider account: {account_id}")
     return ProviderAccount(*row)
 
 
 def choose(conn: Connection, merchant_id: str, id_or_name: str | None) -> ProviderAccount:
     """The account that a payment asked for, or else the merchant's default."""
-    if row := conn.execute(_CHOSEN, {"merchant_id": merchant_id, "chosen": id_or_name}).first():
+    if row := _CHOSEN.first(conn, {"merchant_id": merchant_id, "chosen": id_or_name}):
         return ProviderAccount(*row)
     if id_or_name:
         raise Invalid("unknown_provider", "provider is not the id or name of one of this merchant's providers.")

@@ -3,9 +3,11 @@ its own reply is recorded, which covers a worker that died or froze in between."
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
+
+from app.db import Prepared
 
 AttemptKind = Literal["send", "look_up"]
 Result = Literal["not_sent", "unknown", "key_spent", "refused", "answered", "unexpected", "not_found"]
@@ -19,8 +21,12 @@ class History:
     last_kind: AttemptKind | None
     now: datetime  # By the database's clock, which also dated the operation.
 
+    @classmethod
+    def none(cls, now: datetime) -> Self:
+        return cls(0, 0, 0, None, now)
 
-_HISTORY = text("""
+
+_HISTORY = Prepared("""
     SELECT count(*),
            count(*) FILTER (
                WHERE kind = 'send' AND coalesce(outcome, 'unknown') IN ('unknown', 'key_spent', 'unexpected')
@@ -30,20 +36,20 @@ _HISTORY = text("""
            clock_timestamp()
     FROM attempts WHERE operation_id = :operation_id
 """)
-_START = text("INSERT INTO attempts (operation_id, number, kind) VALUES (:operation_id, :number, :kind)")
-_ANSWER = text("""
+_START = Prepared("INSERT INTO attempts (operation_id, number, kind) VALUES (:operation_id, :number, :kind)")
+_ANSWER = Prepared("""
     UPDATE attempts SET outcome = :outcome, detail = :detail, answered_at = clock_timestamp()
     WHERE operation_id = :operation_id AND number = :number
 """)
 
 
 def history(conn: Connection, operation_id: str) -> History:
-    return History(*conn.execute(_HISTORY, {"operation_id": operation_id}).one())
+    return History(*_HISTORY.first(conn, {"operation_id": operation_id}))
 
 
 def start(conn: Connection, operation_id: str, number: int, kind: AttemptKind) -> None:
-    conn.execute(_START, {"operation_id": operation_id, "number": number, "kind": kind})
+    _START.run(conn, {"operation_id": operation_id, "number": number, "kind": kind})
 
 
 def answer(conn: Connection, operation_id: str, number: int, result: Result, detail: str | None) -> None:
-    conn.execute(_ANSWER, {"operation_id": operation_id, "number": number, "outcome": result, "detail": detail})
+    _ANSWER.run(conn, {"operation_id": operation_id, "number": number, "outcome": result, "detail": detail})

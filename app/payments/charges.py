@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from app import cases, money
+from app import money
 from app.cases import CaseKind, Problem
 from app.payments import operations, postings, recipients
 from app.payments.decisions import Close, Decision, NoEffect, Requested, unexpected
@@ -49,7 +49,7 @@ def reported(conn: Connection, payment: Payment, fact: PaymentFact, cause: Cause
     if fact.status in _ENDS_AS:
         ending = payment.closing_as or _ENDS_AS[fact.status]
         why = payment.failure or (fact.failure or _DECLINED if ending == State.FAILED else None)
-        return Decision(_ended(conn, _identified(payment, fact), ending, why))
+        return Decision(entered(_identified(payment, fact), State(ending), why))
     if not vouched_for and (difference := _difference(payment, fact)):
         return unexpected(payment, _awaiting_answer(conn, payment), fact, difference)
 
@@ -156,7 +156,7 @@ def _captured(conn: Connection, payment: Payment, fact: PaymentFact, *, ours: bo
     if difference and not (vouched_for and currency == payment.currency):
         return unexpected(payment, operation, fact, difference)
     kept = min(amount, payment.amount)
-    paid = replace(_paid_with(_ended(conn, _identified(payment, fact), State.CAPTURED), fact), amount_captured=kept)
+    paid = replace(_paid_with(entered(_identified(payment, fact), State.CAPTURED), fact), amount_captured=kept)
     shares = recipients.of_capture(payment, kept, operation)
     return Decision(paid, [postings.capture(conn, paid, reference, amount, currency, shares)])
 
@@ -178,11 +178,6 @@ def _capture_failed(conn: Connection, payment: Payment, fact: PaymentFact) -> De
     summary = f"The capture of {payment.id} failed after the provider had accepted it. The order is unpaid."
     problem = Problem(CaseKind.CAPTURE_FAILED, payment.id, summary, {"fact": fact})
     return Decision(failed, journals, [problem], late_failure=True)
-
-
-def _ended(conn: Connection, payment: Payment, state: State, why: Failure | None = None) -> Payment:
-    cases.settle(conn, [payment.id], f"The payment is {state}.", kind=CaseKind.CANCEL_REFUSED)
-    return entered(payment, State(state), why)
 
 
 def _identified(payment: Payment, fact: PaymentFact) -> Payment:

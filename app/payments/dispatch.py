@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, Protocol
 
 import structlog
@@ -14,20 +13,21 @@ from app.db import transact
 from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring, ProviderAccount
 from app.payments import attempts, guard, operations, outcomes, refund_rows, store
+from app.payments.attempts import History
 from app.payments.decisions import Move, NoEffect
 from app.payments.operations import Operation
 from app.payments.outcomes import Call
 from app.payments.planning import Situation, next_step
 from app.payments.states import State
 from app.payments.store import Cause, Payment
-from app.providers.contract import Adapter, NotSent, Order, Outcome, Unknown
+from app.providers.contract import Answered, Kind, NotSent, Order, Outcome, Unknown
 from app.providers.facts import Tag
 from app.settings import Settings
 from outbox import Lease
 
 log = structlog.get_logger()
 
-_CALLS_PER_LEASE = 3
+_TRIES_PER_LEASE = 3
 _PAUSE_RECHECK_SECONDS = 2
 
 
@@ -41,104 +41,125 @@ class Throttle(Protocol):
 
 
 @dataclass(frozen=True)
-class Dispatcher:
-    engine: Engine
-    settings: Settings
-    keyring: Keyring
-    throttle: Throttle
+class _Committed:
+    """A call that is now ours to make, until the lease runs out."""
 
-    def run(self, lease: Lease) -> None:
-        """Retry briefly here; a longer wait goes back to the outbox, where it holds no thread."""
-        retrying = Retrying(
+    call: Call
+    account: ProviderAccount
+    lease: Lease
+    renewed_at: float
+
+
+_Over = Literal["done", "again"]
+
+
+class Dispatcher:
+    def __init__(self, engine: Engine, settings: Settings, keyring: Keyring, throttle: Throttle) -> None:
+        self._engine, self._settings, self._keyring, self._throttle = engine, settings, keyring, throttle
+        # As last read. Only the throttle, which is asked before a transaction, goes by these.
+        self._accounts: dict[str, ProviderAccount] = {}
+        self._installation = ""
+        # A few tries here. A longer wait goes back to the outbox, where it holds no thread.
+        self._retrying = Retrying(
             retry=retry_if_result(lambda result: result == "again"),
             wait=wait_random_exponential(multiplier=0.1, max=2),
-            stop=stop_after_attempt(_CALLS_PER_LEASE) | stop_before_delay(lease.seconds / 2),
+            stop=stop_after_attempt(_TRIES_PER_LEASE) | stop_before_delay(settings.lease_seconds / 2),
             retry_error_callback=lambda _: "again",
         )
-        while isinstance(result := retrying(self._step, lease), Lease):
-            lease = result
-        if result == "again":
-            delay = outbox.backoff_seconds(lease.attempt, cap_seconds=self.settings.retry_cap_seconds)
-            transact(self.engine, lambda conn: outbox.release(conn, lease, delay_seconds=delay))
 
-    def _step(self, lease: Lease) -> Lease | Literal["done", "again"]:
-        with self.engine.connect() as conn:
-            account = provider_accounts.get(conn, lease.lane)
-            operation = operations.get(conn, lease.subject)
-        structlog.contextvars.bind_contextvars(
-            request_id=operation.request_id, payment_id=operation.payment_id, operation_id=operation.id
-        )
-        if operation.is_open and (wait_seconds := self._wait_seconds(account)):
-            transact(self.engine, lambda conn: outbox.put_back(conn, lease, hold_seconds=wait_seconds))
+    def run(self, lease: Lease) -> None:
+        def try_once() -> _Over:
+            nonlocal lease
+            wait_seconds = self._throttle.permit(self._account(lease.lane))
+            step = transact(self._engine, lambda conn: self._resume(conn, lease, wait_seconds))
+            while isinstance(step, _Committed):
+                lease = step.lease
+                step = self._call(step)
+            return step
+
+        if self._retrying(try_once) == "again":
+            delay = outbox.backoff_seconds(lease.attempt, cap_seconds=self._settings.retry_cap_seconds)
+            transact(self._engine, lambda conn: outbox.release(conn, lease, delay_seconds=delay))
+
+    def _resume(self, conn: Connection, lease: Lease, wait_seconds: float) -> _Committed | _Over:
+        payment = store.lock_for_operation(conn, lease.subject)
+        operation = operations.get(conn, lease.subject)
+        structlog.contextvars.bind_contextvars(request_id=operation.request_id, payment_id=payment.id)
+        if not operation.is_open:
+            outbox.finish(conn, lease)
+            return "done"
+        return self._commit_to_call(conn, lease, payment, operation, attempts.history(conn, operation.id), wait_seconds)
+
+    def _commit_to_call(
+        self, conn: Connection, lease: Lease, payment: Payment, operation: Operation, history: History, wait: float
+    ) -> _Committed | _Over:
+        """Record the next attempt, or give the row up if there is none to make now."""
+        account = self._accounts[lease.lane] = provider_accounts.get(conn, lease.lane)
+        if hold_seconds := wait if account.paused_reason is None else _PAUSE_RECHECK_SECONDS:
+            outbox.put_back(conn, lease, hold_seconds=hold_seconds)
             return "done"
 
-        adapter, installation = self.keyring.adapter(account), self._installation
+        cause = Cause("worker", operation.id)
+        situation = Situation(payment, operation, history, account.adapter_type)
+        if history.doubtful_sends:
+            outcomes.mark_unknown(conn, payment, operation, cause)
+        step = next_step(situation)
+        if isinstance(step, NoEffect) or step == "wait":
+            if isinstance(step, NoEffect):
+                guard.apply(conn, payment.id, step, cause)
+            elif operation.status is not operations.Status.WAITING:
+                outcomes.escalate(conn, payment, operation)
+            outbox.finish(conn, lease)
+            return "done"
+
+        if payment.state is State.CREATED:
+            # In one transaction with the attempt, so that a cancel comes wholly before or wholly after.
+            guard.apply_to_locked(conn, payment, Move(State.SUBMITTED), cause)
+        order = _order(conn, payment, operation, self._installation)
+        request = operation.request if step == "send" else None
+        if step == "send" and request is None:
+            request = operations.freeze(conn, operation, self._keyring.adapter(account).build_request(order))
+        call = Call(situation, step, history.count + 1, order, request)
+        attempts.start(conn, operation.id, call.number, step)
         renewed_at = time.time()
-        call = transact(self.engine, lambda conn: _begin(conn, lease, operation.payment_id, adapter, installation))
-        if call is None:
-            return "done"
-        if time.time() - renewed_at > lease.seconds:
-            raise outbox.LeaseLost("the worker was frozen before its call")
-
-        outcome = adapter.send(call.request, call.situation.key) if call.request else adapter.look_up(call.order)
-        log.info("provider_called", operation=operation.kind, call=call.kind, outcome=type(outcome).__name__)
-        result = transact(self.engine, lambda conn: _conclude(conn, lease, call, outcome))
-        if not (isinstance(outcome, Unknown) and outcome.may_be_stored and call.situation.history.doubtful_sends):
-            self.throttle.report(account, healthy=_is_healthy(outcome))
-        return result
-
-    def _wait_seconds(self, account: ProviderAccount) -> float:
-        return _PAUSE_RECHECK_SECONDS if account.paused_reason is not None else self.throttle.permit(account)
-
-    @cached_property
-    def _installation(self) -> str:
-        with self.engine.connect() as conn:
-            return provider_accounts.installation_id(conn)
-
-
-def _begin(conn: Connection, lease: Lease, payment_id: str, adapter: Adapter, installation: str) -> Call | None:
-    """Commit to a call, or finish the row if there is none to make."""
-    payment = store.lock(conn, payment_id)
-    operation = operations.get(conn, lease.subject)
-    if not operation.is_open:
-        outbox.finish(conn, lease)
-        return None
-
-    cause = Cause("worker", operation.id)
-    situation = Situation(payment, operation, attempts.history(conn, operation.id), type(adapter))
-    if situation.history.doubtful_sends:
-        outcomes.mark_unknown(conn, payment, operation, cause)
-    step = next_step(situation)
-    if isinstance(step, NoEffect) or step == "wait":
-        if isinstance(step, NoEffect):
-            guard.apply(conn, payment.id, step, cause)
-        elif operation.status is not operations.Status.WAITING:
-            outcomes.escalate(conn, payment, operation)
-        outbox.finish(conn, lease)
-        return None
-
-    if payment.state is State.CREATED:
-        # In one transaction with the attempt, so that a cancel comes wholly before or wholly after.
-        guard.apply(conn, payment.id, Move(State.SUBMITTED), cause)
-    order = _order(conn, payment, operation, installation)
-    request = None
-    if step == "send":
-        request = operation.request or operations.freeze(conn, operation, adapter.build_request(order))
-    call = Call(situation, step, situation.history.count + 1, order, request)
-    attempts.start(conn, operation.id, call.number, step)
-    outbox.renew(conn, lease)
-    return call
-
-
-def _conclude(conn: Connection, lease: Lease, call: Call, outcome: Outcome) -> Lease | Literal["done", "again"]:
-    after = outcomes.record(conn, call, store.lock(conn, call.situation.payment.id), outcome)
-    if isinstance(after, Operation):
-        return outbox.hand_over(conn, lease, after.id)
-    if after == "again":
         outbox.renew(conn, lease)
-        return "again"
-    outbox.finish(conn, lease)
-    return "done"
+        return _Committed(call, account, lease, renewed_at)
+
+    def _call(self, committed: _Committed) -> _Committed | _Over:
+        call, account, operation = committed.call, committed.account, committed.call.situation.operation
+        adapter = self._keyring.adapter(account)
+        if time.time() - committed.renewed_at > committed.lease.seconds:
+            raise outbox.LeaseLost("the worker was frozen before its call")
+        outcome = adapter.send(call.request, call.situation.key) if call.request else adapter.look_up(call.order)
+        said = type(outcome).__name__
+        log.info("provider_called", operation_id=operation.id, operation=operation.kind, call=call.kind, outcome=said)
+
+        if not (isinstance(outcome, Unknown) and outcome.may_be_stored and call.situation.history.doubtful_sends):
+            self._throttle.report(account, healthy=_is_healthy(outcome))
+        # The charge that follows a preparation begins in the transaction that ends it, and needs its own permit.
+        charge_follows = operation.kind is Kind.PREPARE and isinstance(outcome, Answered)
+        wait_seconds = self._throttle.permit(account) if charge_follows else 0
+        return transact(self._engine, lambda conn: self._conclude(conn, committed, outcome, wait_seconds))
+
+    def _conclude(self, conn: Connection, committed: _Committed, outcome: Outcome, wait: float) -> _Committed | _Over:
+        payment = store.lock(conn, committed.call.situation.payment.id)
+        after = outcomes.record(conn, committed.call, payment, outcome)
+        if isinstance(after, tuple):
+            payment, successor = after
+            lease = outbox.hand_over(conn, committed.lease, successor.id)
+            return self._commit_to_call(conn, lease, payment, successor, History.none(successor.created_at), wait)
+        if after == "again":
+            outbox.renew(conn, committed.lease)
+            return "again"
+        outbox.finish(conn, committed.lease)
+        return "done"
+
+    def _account(self, account_id: str) -> ProviderAccount:
+        if account_id not in self._accounts:
+            with self._engine.connect() as conn:
+                self._installation = provider_accounts.installation_id(conn)
+                self._accounts[account_id] = provider_accounts.get(conn, account_id)
+        return self._accounts[account_id]
 
 
 def _is_healthy(outcome: Outcome) -> bool:

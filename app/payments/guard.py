@@ -28,10 +28,14 @@ class Applied:
 
 def apply(conn: Connection, payment_id: str, fact: Fact, cause: Cause) -> Applied:
     """Lock the payment, decide what the fact means, and write every consequence in the caller's transaction."""
-    old = store.lock(conn, payment_id)
+    return apply_to_locked(conn, store.lock(conn, payment_id), fact, cause)
+
+
+def apply_to_locked(conn: Connection, old: Payment, fact: Fact, cause: Cause) -> Applied:
+    """The same, for a caller that has just taken the lock. A write from an outdated `old` is refused."""
     if old.state is State.CREATED and isinstance(fact, PaymentFact):
         # The provider knows of a call that we do not, as after a restore from backup.
-        old = apply(conn, payment_id, Move(State.SUBMITTED), cause).payment
+        old = apply_to_locked(conn, old, Move(State.SUBMITTED), cause).payment
 
     decision = _decide(conn, old, fact, cause)
     new = decision.payment
@@ -41,7 +45,8 @@ def apply(conn: Connection, payment_id: str, fact: Fact, cause: Cause) -> Applie
         states.check(old.state, new.state, late_failure=decision.late_failure)
     if new != old or decision.touched:
         new = replace(new, version=old.version + 1)
-        store.update(conn, new)
+        if store.update(conn, new) and moved and new.state in states.PAID | states.ENDED:
+            cases.settle(conn, [new.id], f"The payment is {new.state}.", kind=CaseKind.CANCEL_REFUSED)
     if moved:
         store.log_transition(conn, old.state, new, cause)
         operations.settle(conn, new)

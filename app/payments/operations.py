@@ -10,7 +10,7 @@ from sqlalchemy import Connection, text
 
 import outbox
 from app import cases, topics
-from app.db import Json, columns
+from app.db import Json, Prepared, columns
 from app.ids import new_id
 from app.payments.states import ENDED, State
 from app.payments.store import Cause, Payment
@@ -71,22 +71,23 @@ _SETTLED_BY: dict[State, dict[Kind, Status]] = {
 }
 
 _SELECT = f"SELECT {columns(Operation)} FROM operations"
-_BY_ID = text(f"{_SELECT} WHERE id = :id")
-_OPEN_OF_PAYMENT = text(f"{_SELECT} WHERE payment_id = :payment_id AND closed_at IS NULL ORDER BY created_at")
+_BY_ID = Prepared(f"{_SELECT} WHERE id = :id")
+_OPEN_OF_PAYMENT = Prepared(f"{_SELECT} WHERE payment_id = :payment_id AND closed_at IS NULL ORDER BY created_at")
 _OF_REFUND = text(f"{_SELECT} WHERE refund_id = :refund_id")
-_LAST_OF_PAYMENTS = text(f"""
+_LAST_OF_PAYMENTS = Prepared(f"""
     SELECT DISTINCT ON (payment_id) {columns(Operation)} FROM operations
     WHERE payment_id = ANY(:payment_ids) AND NOT internal ORDER BY payment_id, created_at DESC
 """)
-_INSERT = text(f"""
+_INSERT = Prepared(f"""
     INSERT INTO operations (id, payment_id, refund_id, kind, amount, details, internal, actor, request_id)
     VALUES (:id, :payment_id, :refund_id, :kind, :amount, :details, :internal, :actor, :request_id)
     RETURNING {columns(Operation)}
 """)
-_FREEZE = text("UPDATE operations SET request = :request WHERE id = :id RETURNING request")
-_SET_STATUS = text("""
+_FREEZE = Prepared("UPDATE operations SET request = :request WHERE id = :id RETURNING request")
+_SET_STATUS = Prepared("""
     UPDATE operations SET status = :status, failure = :failure, closed_at = CASE WHEN :closed THEN now() END
     WHERE id = :id AND closed_at IS NULL
+    RETURNING EXISTS (SELECT FROM cases WHERE subject = :id AND status = 'open')
 """)
 
 
@@ -113,7 +114,7 @@ def create(
         # Only so that the worker's log lines can be joined to the request's.
         "request_id": structlog.contextvars.get_contextvars().get("request_id"),
     }
-    return Operation(*conn.execute(_INSERT, values).one())
+    return Operation(*_INSERT.first(conn, values))
 
 
 def make_due(conn: Connection, operation_id: str, provider_id: str, *, off_session: bool) -> None:
@@ -122,11 +123,11 @@ def make_due(conn: Connection, operation_id: str, provider_id: str, *, off_sessi
 
 
 def get(conn: Connection, operation_id: str) -> Operation:
-    return Operation(*conn.execute(_BY_ID, {"id": operation_id}).one())
+    return Operation(*_BY_ID.first(conn, {"id": operation_id}))
 
 
 def find(conn: Connection, operation_id: str) -> Operation | None:
-    row = conn.execute(_BY_ID, {"id": operation_id}).first()
+    row = _BY_ID.first(conn, {"id": operation_id})
     return Operation(*row) if row else None
 
 
@@ -136,25 +137,25 @@ def of_refund(conn: Connection, refund_id: str) -> Operation | None:
 
 
 def open_of(conn: Connection, payment_id: str, kinds: Collection[Kind] = tuple(Kind)) -> list[Operation]:
-    found = (Operation(*row) for row in conn.execute(_OPEN_OF_PAYMENT, {"payment_id": payment_id}))
+    found = (Operation(*row) for row in _OPEN_OF_PAYMENT.all(conn, {"payment_id": payment_id}))
     return [operation for operation in found if operation.kind in kinds]
 
 
 def last_of(conn: Connection, payment_ids: list[str]) -> dict[str, Operation]:
-    rows = conn.execute(_LAST_OF_PAYMENTS, {"payment_ids": payment_ids})
-    return {row.payment_id: Operation(*row) for row in rows}
+    found = (Operation(*row) for row in _LAST_OF_PAYMENTS.all(conn, {"payment_ids": payment_ids}))
+    return {operation.payment_id: operation for operation in found}
 
 
 def freeze(conn: Connection, operation: Operation, request: Json) -> Json:
     """Store the request, and return it as it is stored, so that the first send has the bytes of a replay."""
-    return dict(conn.execute(_FREEZE, {"id": operation.id, "request": request}).scalar_one())
+    return dict(_FREEZE.first(conn, {"id": operation.id, "request": request})[0])
 
 
 def set_status(conn: Connection, operation: Operation, status: Status, failure: Failure | None = None) -> None:
     closed = status in (Status.SUCCEEDED, Status.FAILED)
     values = {"id": operation.id, "status": status, "failure": failure if status is Status.FAILED else None}
-    conn.execute(_SET_STATUS, values | {"closed": closed})
-    if closed:
+    has_a_case = _SET_STATUS.first(conn, values | {"closed": closed}) == (True,)
+    if closed and has_a_case:
         cases.settle(conn, [operation.id], f"The {operation.kind} {status}.")
 
 

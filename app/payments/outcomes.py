@@ -20,7 +20,7 @@ from app.providers.facts import PaymentFact, ProviderFact, Puzzle, Rejection, Re
 _NEVER_COMPLETED = failure("provider_error", "The provider failed to process the payment, and took nothing.")
 
 # The operation's row is finished, is tried again, or goes on with the operation that follows.
-Next = Literal["finish", "again"] | Operation
+Next = Literal["finish", "again"] | tuple[Payment, Operation]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def record(conn: Connection, call: Call, payment: Payment, outcome: Outcome) -> 
     operation_id = call.situation.operation.id
     result, detail = _classify(call, outcome)
     if fact := outcome.fact if isinstance(outcome, Answered | Refused) else None:
-        applied = guard.apply(conn, payment.id, _tagged(fact, call.order), call.cause)
+        applied = guard.apply_to_locked(conn, payment, _tagged(fact, call.order), call.cause)
         payment = applied.payment
         result = "unexpected" if applied.verdict == "unexpected" else result
     attempts.answer(conn, operation_id, call.number, result, detail)
@@ -120,7 +120,7 @@ def _after_answer(
         return "finish"
     if operation.kind is Kind.PREPARE and status is Reported.PREPARED:
         operations.set_status(conn, operation, Status.SUCCEEDED)
-        return operations.create(conn, payment, Kind.CHARGE, call.cause)
+        return payment, operations.create(conn, payment, Kind.CHARGE, call.cause)
     if operation.kind is Kind.CAPTURE and status is Reported.PROCESSING:
         operations.set_status(conn, operation, Status.WAITING)
         return "finish"

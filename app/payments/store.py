@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from psycopg.types.json import Jsonb
 from sqlalchemy import Connection, text
 
 from app import paging
-from app.db import AnyRow, Json, columns
+from app.db import Json, Prepared, columns
 from app.errors import NotFound
 from app.payments.states import PAID, State
 from app.providers.facts import Failure, NextAction
@@ -74,6 +74,10 @@ class Payment:
         return max(self.amount_left, 0) if self.state in PAID else 0
 
 
+class StaleRead(Exception):
+    """A change was decided on a payment that had changed since it was read."""
+
+
 _GUARDED = (
     *("state", "version", "provider_reference", "charge_reference", "saved_payment_method"),
     *("amount_captured", "amount_refunded", "amount_reserved", "amount_asked_back", "amount_disputed"),
@@ -86,19 +90,23 @@ _TERMS = (
 )
 
 _SELECT = f"SELECT {columns(Payment)} FROM payments"
-_BY_ID = text(f"{_SELECT} WHERE id = :id AND merchant_id = coalesce(:merchant_id, merchant_id)")
+_BY_ID = Prepared(f"{_SELECT} WHERE id = :id AND merchant_id = coalesce(:merchant_id, merchant_id)")
 # Not FOR UPDATE, which would also block the foreign keys that point here.
-_LOCK = text(f"{_BY_ID.text} FOR NO KEY UPDATE")
-_INSERT = text(f"""
+_LOCK = Prepared(f"{_BY_ID.text} FOR NO KEY UPDATE")
+_LOCK_FOR_OPERATION = Prepared(
+    f"{_SELECT} WHERE id = (SELECT payment_id FROM operations WHERE id = :id) FOR NO KEY UPDATE"
+)
+_INSERT = Prepared(f"""
     INSERT INTO payments ({", ".join(_TERMS)}) VALUES ({", ".join(f":{name}" for name in _TERMS)})
     ON CONFLICT DO NOTHING RETURNING {columns(Payment)}
 """)
-_UPDATE = text(f"""
+_UPDATE = Prepared(f"""
     UPDATE payments SET {", ".join(f"{name} = :{name}" for name in _GUARDED)},
         state_since = CASE WHEN state = :state THEN state_since ELSE now() END
-    WHERE id = :id
+    WHERE id = :id AND version = :version - 1
+    RETURNING EXISTS (SELECT FROM cases WHERE subject = :id AND status = 'open')
 """)
-_LOG = text("""
+_LOG = Prepared("""
     INSERT INTO transitions (payment_id, version, from_state, to_state, source, reference, actor, reason)
     VALUES (:payment_id, :version, :from_state, :to_state, :source, :reference, :actor, :reason)
 """)
@@ -111,7 +119,7 @@ _REFERENCE_IN_USE = text("""
 
 def insert(conn: Connection, terms: Json) -> Payment | None:
     """None if a live or paid payment has the same unique reference."""
-    row = conn.execute(_INSERT, terms | {"splits": Jsonb(terms["splits"]) if terms["splits"] else None}).first()
+    row = _INSERT.first(conn, terms | {"splits": Jsonb(terms["splits"]) if terms["splits"] else None})
     return _payment(row) if row else None
 
 
@@ -120,28 +128,35 @@ def is_reference_in_use(conn: Connection, merchant_id: str, reference: str) -> b
 
 
 def get(conn: Connection, payment_id: str, *, merchant_id: str | None = None) -> Payment:
-    return _payment(conn.execute(_BY_ID, {"id": payment_id, "merchant_id": merchant_id}).first())
+    return _payment(_BY_ID.first(conn, {"id": payment_id, "merchant_id": merchant_id}))
 
 
 def lock(conn: Connection, payment_id: str, *, merchant_id: str | None = None) -> Payment:
     """This lock also covers the payment's operations, refunds and disputes."""
-    return _payment(conn.execute(_LOCK, {"id": payment_id, "merchant_id": merchant_id}).first())
+    return _payment(_LOCK.first(conn, {"id": payment_id, "merchant_id": merchant_id}))
 
 
-def update(conn: Connection, payment: Payment) -> None:
-    conn.execute(_UPDATE, vars(payment))
+def lock_for_operation(conn: Connection, operation_id: str) -> Payment:
+    return _payment(_LOCK_FOR_OPERATION.first(conn, {"id": operation_id}))
+
+
+def update(conn: Connection, payment: Payment) -> bool:
+    """Write the version that follows the stored one. Return whether the payment has an open case of its own."""
+    if (written := _UPDATE.first(conn, vars(payment))) is None:
+        raise StaleRead(payment.id)
+    return bool(written[0])
 
 
 def log_transition(conn: Connection, old: State | None, payment: Payment, cause: Cause) -> None:
     transition = {"payment_id": payment.id, "version": payment.version, "from_state": old, "to_state": payment.state}
-    conn.execute(_LOG, transition | vars(cause))
+    _LOG.run(conn, transition | vars(cause))
 
 
 def list_payments(conn: Connection, window: paging.Window, **equal: str | None) -> paging.Page[Payment]:
     return paging.newest_first(conn, "payments", Payment, equal, window)
 
 
-def _payment(row: AnyRow | None) -> Payment:
+def _payment(row: tuple[Any, ...] | None) -> Payment:
     if row is None:
         raise NotFound("payment")
     return Payment(*row)

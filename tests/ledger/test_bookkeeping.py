@@ -1,6 +1,7 @@
 """Transfers, general journals, reversals, accounts and statements."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 from sqlalchemy import event
@@ -37,7 +38,7 @@ def test_parallel_transfers_never_overdraw(shop):
 
 def test_opposing_transfers_do_not_deadlock(shop, monkeypatch):
     # Without the retry, so that a deadlock would show.
-    monkeypatch.setattr(db, "transact", db.transact.__wrapped__)
+    monkeypatch.setattr(db, "transact", partial(db.transact, tries=1))
     fund(shop, "user:a", 5000)
     fund(shop, "user:b", 5000)
 

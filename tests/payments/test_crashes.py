@@ -28,8 +28,8 @@ def queue(shop, work):
 @pytest.mark.parametrize(
     ("work", "commits", "state", "moved"),
     [
-        ("confirm", 5, "captured", [1999]),
-        ("decline", 5, "failed", []),
+        ("confirm", 4, "captured", [1999]),
+        ("decline", 4, "failed", []),
         ("capture", 3, "captured", [1999]),
         ("cancel", 3, "cancelled", []),
         ("refund", 3, "partially_refunded", [1999, -500]),

@@ -168,7 +168,7 @@ def _authenticate() -> None:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthorised("unauthorised", "Send your API key as: Authorization: Bearer API_KEY")
-    with services().engine.connect() as conn:
+    with db.autocommit(services().engine) as conn:
         key = keys.authenticate(conn, secret.strip())
     if key is None:
         raise Unauthorised("unauthorised", "The API key is wrong or has been revoked.")
