@@ -51,5 +51,5 @@ def stacked(series: Sequence[str], counts: Sequence[tuple[str, Mapping[str, int]
 
 def _round_top(highest: int) -> int:
     """Even, so that the line halfway up is a whole number too."""
-    tops = (digits * 10**power for power in count() for digits in (2, 4, 6, 8, 10, 12, 16))
-    return next(top for top in tops if top >= highest)
+    tops = (digits * 10**power for power in count() for digits in (2, 4, 6, 8, 10, 12, 16, 20, 30))
+    return int(next(top for top in tops if top >= highest))

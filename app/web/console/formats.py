@@ -1,5 +1,6 @@
 """How values read on a page."""
 
+import re
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -20,8 +21,13 @@ _TONES = {
 def install(console: Flask) -> None:
     for each in (words, labelled, tone, utc, duration, ago):
         console.add_template_filter(each)
-    console.jinja_env.filters.update(money=money.display, number="{:,}".format)
+    console.jinja_env.filters.update(money=grouped_money, number="{:,}".format)
     console.add_template_global(url_with)
+
+
+def grouped_money(amount_minor: int, currency: str) -> str:
+    """`1,234.50 USD`."""
+    return re.sub(r"\d+", lambda whole: f"{int(whole[0]):,}", money.display(amount_minor, currency), count=1)
 
 
 def words(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from flask import Blueprint
 
+from app import cases
 from app.merchants import provider_accounts
 from app.reconciliation import runs
 from app.reconciliation.settlements import differences
@@ -30,5 +31,6 @@ def show() -> str:
             unmatched_chart=charts.stacked(["unmatched"], days),
             runs=latest,
             audits=[run for job, run in latest.items() if job.startswith("audit_")],
+            broken=cases.open_subjects(conn, cases.CaseKind.BROKEN_INVARIANT),
             paused=[account for account in provider_accounts.list_accounts(conn) if account.paused_reason is not None],
         )

@@ -7,6 +7,7 @@ import pytest
 from markupsafe import escape
 
 from app.web.console import charts
+from tests.cases import troubles
 from tests.module_world import one_world_per_module  # noqa: F401
 from tests.web.console.browsing import MARKUP, furnish, logged_in, routes
 
@@ -46,7 +47,15 @@ def test_a_payments_page_has_its_whole_story(ada, ids):
         assert expected in page
 
 
-@pytest.mark.parametrize(("currency", "shown"), [("USD", "12.50 USD"), ("JPY", "1250 JPY"), ("KWD", "1.250 KWD")])
+def test_a_failure_is_shown_with_its_cause(ada, shop):
+    declined = shop.pay(payment_method="pm_card_chargeDeclined")
+    payment_id = troubles.refund_failed(shop)
+
+    assert escape(declined["failure"]["message"]) in ada.get(f"/payments/{declined['id']}").text
+    assert escape(shop.refunds(payment_id)[0]["failure"]["message"]) in ada.get(f"/payments/{payment_id}").text
+
+
+@pytest.mark.parametrize(("currency", "shown"), [("USD", "12.50 USD"), ("JPY", "1,250 JPY"), ("KWD", "1.250 KWD")])
 def test_money_has_its_currencys_decimals(ada, shop, currency, shown):
     payment_id = shop.pay(amount=1250, currency=currency)["id"]
 
@@ -112,7 +121,7 @@ def test_an_error_is_a_page_that_names_its_cause(ada, path, status, cause):
     assert cause in reply.text
 
 
-@pytest.mark.parametrize(("highest", "top"), [(0, 2), (2, 2), (7, 8), (101, 120), (1601, 2000)])
+@pytest.mark.parametrize(("highest", "top"), [(0, 2), (2, 2), (7, 8), (101, 120), (250, 300), (1601, 2000)])
 def test_a_chart_stacks_its_series_under_a_round_top(highest, top):
     chart = charts.stacked(["a", "b"], [("first", {"b": 1, "a": 1}), ("second", {"a": highest})])
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 
 import pytest
 
-from app.reconciliation import runs
 from app.web.console import access, figures
 from tests.cases import troubles
 from tests.web.console.browsing import failed_delivery, logged_in, routes
@@ -44,10 +43,9 @@ def test_the_overview_counts_outcomes_and_trouble(ada, world, shop, monkeypatch)
         assert expected in overview
 
     monkeypatch.setattr(figures, "LATEST_PAYMENTS", 2)
-    with world.engine.begin() as conn:
-        runs.record(conn, "audit_full", {"ok": False, "violations": 3})
-    with world.engine.begin() as conn:
-        runs.record(conn, "audit_recent", {"ok": True, "violations": 0})
+    world.sql("UPDATE payments SET amount_captured = 1 WHERE state = 'captured'")
+    world.audit()
+    world.sql("""INSERT INTO job_runs VALUES ('audit_recent', now(), '{"ok": true}')""")
     overview = words_of(ada.get(""))
     for expected in ("Only the latest 2 since", "Paid 1 In progress 0 Unknown 1 Failed 0", "Audit Failed"):
         assert expected in overview
