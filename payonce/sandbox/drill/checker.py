@@ -169,11 +169,11 @@ def _movements_are_booked(story: Story) -> Found:
     balances = _balances(story.books.journals)
     for name, record in story.evidence.providers.items():
         moved = Counter(
-            (each.kind, each.reference, each.metadata.get("payonce_payment"), each.currency, each.amount)
+            (str(each.kind), each.reference, each.metadata.get("payonce_payment"), each.currency, each.amount)
             for each in record.movements
         )
         booked = Counter(
-            (journal.kind, str(journal.reference), journal.payment_id or None, entry.currency, entry.amount)
+            (journal.kind, str(journal.reference), journal.payment_id, entry.currency, entry.amount)
             for journal in story.books.journals
             for entry in journal.entries
             if journal.payment_id and entry.account == CLEARING + name

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from itertools import cycle
 from threading import Event, Lock
 
 from payonce.sandbox.client import answers
@@ -19,6 +20,7 @@ class Nemesis:
         self.journals_seen: dict[str, evidence.Journal] = {}
         self._stack, self._plan, self._stopping = stack, plan, stopping
         self._supervisor = stack.supervisor
+        self._dice, self._calm = plan.dice("weather"), True
         self._targets = defaultdict[str, Lock](Lock)
         # A process that starts without its database exits, which would hide one that dies of a bug.
         self._starting = Lock()
@@ -29,13 +31,11 @@ class Nemesis:
                 self._wait_until_ready(kind, name, log_offset=0)
 
     def set_weather(self, *, calm: bool) -> None:
-        """The accounts send their webhooks to different web processes, so a kill of either loses some."""
-        urls = list(self._stack.urls.values())
-        for number, (name, weather) in enumerate(self._plan.weather.items()):
-            account, seed = self._stack.accounts[name], self._plan.dice(name).getrandbits(32)
-            account.control.fault_rates(seed, {} if calm else weather.calls)
-            url, rates = urls[number % len(urls)] + account.webhook_path, {} if calm else weather.webhooks
-            account.control.webhooks(url, account.webhook_secret, False, seed + 1, **rates)
+        self._calm = calm
+        for name, weather in self._plan.weather.items():
+            seed = self._dice.getrandbits(32)
+            self._stack.accounts[name].control.fault_rates(seed, {} if calm else weather.calls)
+        self._route_webhooks()
 
     def strike(self, fault: Fault) -> None:
         name = self._stack.processes[fault.kind][fault.copy] if fault.kind in self._stack.processes else fault.kind
@@ -70,6 +70,8 @@ class Nemesis:
                         self._wait_until_ready(fault.kind, name, log_offset)
                 case _:
                     raise ValueError(f"no such fault: {fault}")
+        if fault.kind == "web":
+            self._route_webhooks()
 
     def remember_journals(self) -> None:
         with self._stack.connect() as conn:
@@ -77,6 +79,16 @@ class Nemesis:
 
     def _note(self, fault: Fault, name: str) -> None:
         self.struck.append((time.time(), f"{fault.verb} {fault.kind}", name))
+        if fault.kind == "web":
+            self._route_webhooks()
+
+    def _route_webhooks(self) -> None:
+        """As a load balancer would: to the web processes that are well, once it has noticed which are not."""
+        urls = [url for name, url in self._stack.urls.items() if not self._targets[name].locked()] or [self._stack.url]
+        for (name, weather), url in zip(self._plan.weather.items(), cycle(urls)):
+            account, rates = self._stack.accounts[name], {} if self._calm else weather.webhooks
+            seed = self._dice.getrandbits(32)
+            account.control.webhooks(url + account.webhook_path, account.webhook_secret, False, seed, **rates)
 
     def _wait_until_ready(self, kind: str, name: str, log_offset: int) -> None:
         def is_ready() -> bool:

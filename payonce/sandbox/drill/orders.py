@@ -86,12 +86,13 @@ class Order:
         return payment is not None
 
     def _outcome(self, pending: str = "pending") -> str | None:
-        deadline, pause_seconds = time.monotonic() + self._plan.patience_seconds, 0.3
+        # The more clients, the longer the queue, and asking early would only lengthen it.
+        deadline, pause_seconds = time.monotonic() + self._plan.patience_seconds, 0.15 + self._plan.clients / 100
         while time.monotonic() < deadline and not self._callers.stopping.wait(pause_seconds):
             payment = self._callers.call(self._number, self._path)
             if payment and payment["status"] != pending:
                 return str(payment["status"])
-            pause_seconds = min(pause_seconds * 2, 1.5)
+            pause_seconds = min(pause_seconds * 1.5, 2.5)
         return None
 
     def _ask(self, action: str, request: Json, rival: int = 0) -> None:

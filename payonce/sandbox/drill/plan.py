@@ -98,7 +98,7 @@ class Plan:
     @property
     def clients(self) -> int:
         """Few enough in a short drill that orders are still starting when its last fault strikes."""
-        return min(max(self.payments // 10, 10), 96)
+        return min(max(self.payments // 10, 10), 80)
 
     def dice(self, purpose: str) -> random.Random:
         return random.Random(f"{self.seed}:{purpose}")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psycopg
 
+from app.errors import UsageError
 from payonce.sandbox.drill import checker
 from payonce.sandbox.drill.checker import Finding
 from payonce.sandbox.drill.clients import Callers
@@ -30,13 +31,17 @@ Progress = Callable[[str, int], None]
 FAULTS_AT_ONCE = 4
 POLL_SECONDS = 0.2
 
-# An operation that has a case may still be on its way, so its outbox row counts too.
+# An operation with a case may still be on its way. It is done with once a try in the calm has not helped.
 _WORK_LEFT = """
     WITH open_cases AS (SELECT * FROM cases WHERE status = 'open')
     SELECT (SELECT count(*) FROM operations o WHERE closed_at IS NULL
                AND NOT EXISTS (SELECT FROM open_cases WHERE payment_id = o.payment_id))
-         + (SELECT count(*) FROM outbox r WHERE state <> 'finished' AND state <> 'parked' AND tick IS NULL
-               AND (topic = 'operation' OR subject NOT IN (SELECT subject FROM open_cases)))
+         + (SELECT count(*) FROM outbox r WHERE state <> 'finished' AND state <> 'parked' AND tick IS NULL AND NOT (
+               subject IN (SELECT subject FROM open_cases) AND (topic <> 'operation' OR EXISTS (
+                   SELECT FROM attempts WHERE operation_id = r.subject AND answered_at IS NOT NULL
+                      AND started_at > to_timestamp(%s) + interval '3 seconds'
+               ))
+           ))
          + (SELECT count(*) FROM open_cases WHERE kind = 'provider_stalled')
 """
 _NOT_IMPORTED = "SELECT CAST(NOT EXISTS (SELECT FROM settlement_imports WHERE provider_id = %s) AS integer)"
@@ -55,7 +60,7 @@ def run(plan: Plan, progress: Progress = lambda *_: None) -> Report:
     except KeyboardInterrupt:
         shutil.rmtree(folder)
         raise
-    except (ProcessFailed, OSError, psycopg.Error) as error:
+    except (ProcessFailed, UsageError, OSError, psycopg.Error) as error:
         finding = Finding("complete", "unchecked", f"The drill broke off: {error}")
         return Report(plan.seed, findings=[finding], folder=str(folder))
     if report.ok:
@@ -67,15 +72,15 @@ def _drill(stack: Stack, plan: Plan, progress: Progress) -> Report:
     callers = Callers(list(stack.urls.values()), stack.merchant.api_key)
     nemesis = Nemesis(stack, plan, callers.stopping)
     nemesis.wait_for_processes()
-    started = time.monotonic()
+    started = time.time()
     nemesis.set_weather(calm=False)
     _place_orders(stack, plan, callers, nemesis, progress)
     nemesis.set_weather(calm=True)
-    calm_since = time.monotonic()
+    calm_since = time.time()
 
     progress("Converging", plan.payments)
-    findings = list(_wait_for_none(stack, plan, "to converge", _WORK_LEFT))
-    converge_seconds = None if findings else round(time.monotonic() - calm_since, 1)
+    findings = list(_wait_for_none(stack, plan, "to converge", _WORK_LEFT, calm_since))
+    converge_seconds = None if findings else round(time.time() - calm_since, 1)
     nemesis.remember_journals()
 
     progress("Settling", plan.payments)
@@ -84,7 +89,7 @@ def _drill(stack: Stack, plan: Plan, progress: Progress) -> Report:
     stack.call("settlements", "pull", "--provider", stack.accounts[PROVIDER].id, "--json")
     findings += _wait_for_none(stack, plan, "for Adyen's report", _NOT_IMPORTED, stack.accounts[ADYEN_PROVIDER].id)
     if not findings:
-        findings += _wait_for_none(stack, plan, "to converge after settlement", _WORK_LEFT)
+        findings += _wait_for_none(stack, plan, "to converge after settlement", _WORK_LEFT, calm_since)
 
     progress("Checking", plan.payments)
     with stack.connect() as conn:
@@ -143,10 +148,10 @@ def _place_orders(stack: Stack, plan: Plan, callers: Callers, nemesis: Nemesis, 
             callers.stopping.set()
 
 
-def _wait_for_none(stack: Stack, plan: Plan, what: str, count: str, *values: str) -> Iterator[Finding]:
+def _wait_for_none(stack: Stack, plan: Plan, what: str, count: str, value: str | float) -> Iterator[Finding]:
     deadline = time.monotonic() + plan.converge_seconds
     with stack.connect() as conn:
-        while (left := conn.execute(count, values).fetchall()[0][0]) and time.monotonic() < deadline:
+        while (left := conn.execute(count, [value]).fetchall()[0][0]) and time.monotonic() < deadline:
             stack.supervisor.check()
             time.sleep(POLL_SECONDS)
     if left:
