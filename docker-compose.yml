@@ -1,10 +1,16 @@
-# Payonce on one host. No secret has a default: docs/local-stack.md shows how to make a .env file.
+# Payonce on one host. No secret has a default: docs/deploying.md shows how to make a .env file.
 name: payonce
 
 x-settings: &settings
   DATABASE_URL: postgresql://payonce_runtime:${POSTGRES_RUNTIME_PASSWORD:?}@postgres/payonce
   REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis/0
   PAYONCE_SECRET_KEY: ${PAYONCE_SECRET_KEY:?}
+  # Empty counts as unset. Add any other setting of docs/settings.md in the same way.
+  PAYONCE_OLD_SECRET_KEY: ${PAYONCE_OLD_SECRET_KEY:-}
+  PAYONCE_METRICS_TOKEN: ${PAYONCE_METRICS_TOKEN:-}
+  PAYONCE_ALERT_URL: ${PAYONCE_ALERT_URL:-}
+  PAYONCE_WEBHOOK_NETWORKS: ${PAYONCE_WEBHOOK_NETWORKS:-}
+  PAYONCE_RETENTION_DAYS: ${PAYONCE_RETENTION_DAYS:-}
 
 x-process: &process
   build: .

@@ -92,7 +92,9 @@ def _transaction(settings: Settings, owner_url: str | None = None) -> Iterator[C
 
 def _grant(conn: Connection, role: str) -> None:
     quote = conn.dialect.identifier_preparer.quote_identifier
-    grants = [f"USAGE ON SCHEMA {quote(conn.scalar(text('SELECT current_schema()')))}"]
+    database, schema = conn.execute(text("SELECT current_database(), current_schema()")).one()
+    # A settlement import stages its lines in temporary tables.
+    grants = [f"TEMPORARY ON DATABASE {quote(database)}", f"USAGE ON SCHEMA {quote(schema)}"]
     tables = conn.scalars(_OWN_TABLES).all()
     for table in tables:
         if table in _READ_ONLY_TABLES:

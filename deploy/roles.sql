@@ -8,4 +8,5 @@ CREATE ROLE payonce_runtime LOGIN PASSWORD :'runtime_password';
 
 CREATE DATABASE payonce OWNER payonce_owner;
 REVOKE ALL ON DATABASE payonce FROM PUBLIC;
-GRANT CONNECT ON DATABASE payonce TO payonce_runtime;
+-- A settlement import stages its lines in temporary tables.
+GRANT CONNECT, TEMPORARY ON DATABASE payonce TO payonce_runtime;
