@@ -1,0 +1,56 @@
+"""A request that succeeds for every route under /v1, and the objects that those requests name."""
+
+MONEY = {"amount": 5, "currency": "USD"}
+ENTRIES = [{"account": "bank", "direction": "debit", **MONEY}, {"account": "equity", "direction": "credit", **MONEY}]
+HOOK = {"url": "https://shop.example/payonce"}
+
+# For each route: which of the owner's objects its path names, and a body that the owner could send.
+REQUESTS = {
+    "GET /v1/payments": (None, None),
+    "POST /v1/payments": (None, {**MONEY, "payment_method": "pm_card_visa"}),
+    "GET /v1/payments/<id>": ("paid", None),
+    "GET /v1/payments/<id>/timeline": ("paid", None),
+    "POST /v1/payments/<id>/capture": ("held", {}),
+    "POST /v1/payments/<id>/cancel": ("unwanted", {}),
+    "POST /v1/payments/<id>/refresh": ("challenged", {}),
+    "POST /v1/payments/<id>/refunds": ("paid", {"amount": 1}),
+    "GET /v1/refunds": (None, None),
+    "GET /v1/refunds/<id>": ("refund", None),
+    "GET /v1/disputes": (None, None),
+    "GET /v1/cases": (None, None),
+    "GET /v1/accounts": (None, None),
+    "GET /v1/accounts/<code>/balance": (None, None),
+    "GET /v1/accounts/<code>/entries": (None, None),
+    "POST /v1/transfers": (None, {"from": "bank", "to": "equity", **MONEY}),
+    "POST /v1/journals": (None, {"reason": "Capital", "entries": ENTRIES}),
+    "GET /v1/journals/<id>": ("journal", None),
+    "POST /v1/journals/<id>/reverse": ("journal", {"reason": "A mistake"}),
+    "GET /v1/events": (None, None),
+    "GET /v1/webhook_endpoints": (None, None),
+    "POST /v1/webhook_endpoints": (None, HOOK),
+    "GET /v1/webhook_endpoints/<id>": ("endpoint", None),
+    "PATCH /v1/webhook_endpoints/<id>": ("endpoint", {"description": "Mine"}),
+    "DELETE /v1/webhook_endpoints/<id>": ("spare_endpoint", None),
+    "POST /v1/webhook_endpoints/<id>/rotate_secret": ("endpoint", None),
+    "GET /v1/webhook_deliveries": (None, None),
+    "POST /v1/webhook_deliveries/<id>/resend": ("delivery", None),
+}
+
+
+def fill(shop):
+    """Put something in every list, and return ids by name. No worker runs once there is an endpoint."""
+    found = {
+        "paid": shop.pay(),
+        "held": shop.pay(capture="manual"),
+        "unwanted": shop.pay(capture="manual"),
+        "challenged": shop.pay(payment_method="pm_card_authenticationRequired"),
+        "journal": shop.ok("/v1/journals", REQUESTS["POST /v1/journals"][1]),
+    }
+    found["refund"] = shop.refund(shop.pay()["id"])
+    shop.provider.fail_refund(found["refund"]["provider_reference"])
+    shop.pay(payment_method="pm_card_createDispute")
+    shop.hear_webhooks()
+    found |= {name: shop.ok("/v1/webhook_endpoints", HOOK) for name in ("spare_endpoint", "endpoint")}
+    shop.ok(f"/v1/payments/{shop.start_payment()}/cancel")
+    found["delivery"] = shop.get("/v1/webhook_deliveries", endpoint_id=found["endpoint"]["id"]).json["data"][0]
+    return {name: each["id"] for name, each in found.items()}
