@@ -18,7 +18,8 @@ class Shape:
         return f"{self.web_processes},{self.workers},{self.threads}"
 
 
-# The best of `python -m bench.tuning` on two cores: for an instant provider, and for a slow one.
+# For an instant provider and for a slow one: a worker for each of two cores, and enough threads to fill them.
+# `python -m bench.tuning` searches from here for the best on a given machine.
 _TUNED = {
     "payonce": (Shape(1, 2, 8), Shape(1, 2, 96)),
     "textbook": (Shape(1, 2, 8), Shape(1, 2, 64)),

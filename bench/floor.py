@@ -9,7 +9,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from bench import load, rig, usage
+from bench import load, rig, stamps, usage
 from bench.contenders import Shape, start_payonce
 from bench.rig import Deployment, Rig
 from bench.trial import COMPLETED, STORED, Figures
@@ -21,8 +21,6 @@ _ENTRY = re.compile(
     re.MULTILINE,
 )
 _PARAMETER = re.compile(r"\$\d+ = (?:NULL|'((?:[^']|'')*)')(?=, \$|$)")
-# Our ids, the provider's and the idempotency key. Sixteen characters after the prefix make way for a stamp.
-ID = re.compile(r"\b([a-z]+_)[0-9A-Za-z]{16}([0-9A-Za-z]{8,})")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TOKEN = "00000000-0000-4000-8000-000000000000"
 # So large that no other parameter can be taken for the outbox row's id.
@@ -77,7 +75,7 @@ def record(deployment: Deployment) -> tuple[list[Statement], set[str]]:
     ]
     # A pool's ping is empty, and DEALLOCATE is the driver's housekeeping.
     work = [each for each in statements if each.sql and not each.sql.startswith("DEALLOCATE")]
-    return work, {found[0] for found in ID.finditer(first)}
+    return work, stamps.ids_in(first)
 
 
 def _log_of_a_payment(deployment: Deployment) -> str:
@@ -104,8 +102,7 @@ def _script(statements: list[Statement], shared_ids: set[str]) -> Script:
     def variable(value: str | None) -> str:
         if value is None:
             return "NULL"
-        pattern = ID.sub(lambda id: id[0] if id[0] in shared_ids else f"{id[1]}<stamp>{id[2]}", value)
-        pattern = _UUID.sub(_TOKEN, pattern)
+        pattern = _UUID.sub(_TOKEN, stamps.make_room(value, shared_ids))
         name = names.setdefault(pattern, f"v{len(names)}")
         if "<stamp>" in pattern:
             stamped[name] = f"replace(:{name}, '<stamp>', stamp) AS {name}_stamped"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
+from pydantic import SecretStr
 from sqlalchemy import Engine
 
 from app import db, schema
@@ -52,7 +53,8 @@ def new_database(on: Servers, name: str) -> Database:
     with psycopg.connect(on.database_url, autocommit=True) as conn:
         conn.execute(f"CREATE DATABASE {name}")
     url = f"{on.database_url.rpartition('/')[0]}/{name}"
-    settings = Settings(database_url=url, migration_database_url=url, redis_url=on.redis_url, secret_key=SECRET_KEY)
+    secret_key = SecretStr(SECRET_KEY)
+    settings = Settings(database_url=url, migration_database_url=url, redis_url=on.redis_url, secret_key=secret_key)
     schema.migrate(settings)
     engine = db.connect(settings)
     return Database(url, settings, engine, db.transact(engine, lambda conn: create_merchant(conn, "Bench")))

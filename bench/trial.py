@@ -13,7 +13,9 @@ Figures = dict[str, float]
 
 COMPLETED = "completed payments/s"
 OWN_CPU = "CPU ms/payment, own processes"
+ALL_CPU = "CPU ms/payment, everything"
 STORED = "bytes stored/payment"
+CALLS_PER_PAYMENT = 2
 _WARM_UP_PAYMENTS = 200
 
 
@@ -43,6 +45,7 @@ def run(on: Rig, contender: str, shape: Shape, *, latency_ms: int, payments: int
 
         cpu_ms = {name: 1000 * seconds / payments for name, seconds in used.cpu_seconds.items()}
         return figures | {
+            ALL_CPU: sum(cpu_ms.values()),
             OWN_CPU: sum(cpu_ms[role] for role in deployment.roles),
             **{f"CPU ms/payment, {name}": spent for name, spent in cpu_ms.items()},
             "peak MB, own processes": sum(used.peak_megabytes.values()),
