@@ -12,6 +12,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.json import JsonbDumper
 from psycopg.types.string import StrDumper
 from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, exc, text
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from app.sensitive import redact
@@ -87,7 +88,14 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
     )
     event.listen(engine, "checkin", _note_idle)
     event.listen(engine, "checkout", _check_if_idle)
+    event.listen(engine, "handle_error", _lost_is_unavailable)
     return engine
+
+
+def _lost_is_unavailable(context: ExceptionContext) -> None:
+    """The driver calls it an internal error when the server hangs up on a transaction that idled too long."""
+    if context.is_disconnect and isinstance(error := context.original_exception, psycopg.InternalError):
+        raise exc.OperationalError(context.statement, None, error, connection_invalidated=True)
 
 
 def _note_idle(_connection: object, pooled: ConnectionPoolEntry) -> None:

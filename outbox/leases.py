@@ -41,7 +41,8 @@ _TAKE = Prepared("""
     WHERE id = :row_id AND state IN ('waiting', 'published') AND due_at <= now()
     RETURNING token, topic, subject, lane, attempts
 """)
-_RENEW = _under_lease("held_until = now() + make_interval(secs => :seconds)")
+# Not now(), which is when the transaction began, and so before it waited for its locks.
+_RENEW = _under_lease("held_until = clock_timestamp() + make_interval(secs => :seconds)")
 _HAND_OVER = _under_lease("subject = :subject")
 _FINISH = _under_lease(f"""
     state = CASE WHEN wanted_again THEN 'waiting' ELSE 'finished' END,

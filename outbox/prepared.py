@@ -43,10 +43,10 @@ class Prepared:
         try:
             cursor.execute(self._query, [values[name] for name in self._names], prepare=True)
         except psycopg.Error as error:
-            if lost := driver.closed:
+            if driver.closed:
                 conn.invalidate(error)
-            wrapped = exc.DBAPIError.instance(self.text, None, error, psycopg.Error, connection_invalidated=lost)
-            raise wrapped from error
+                raise exc.OperationalError(self.text, None, error, connection_invalidated=True) from error
+            raise exc.DBAPIError.instance(self.text, None, error, psycopg.Error) from error
         return cast(psycopg.RawCursor[Any], cursor)
 
 
