@@ -76,7 +76,7 @@ _UPDATE = text("""
     WHERE id = :id
 """)
 _DELETE = text("UPDATE webhook_endpoints SET deleted_at = now(), enabled = false WHERE id = :id")
-_DISABLE = text("UPDATE webhook_endpoints SET enabled = false WHERE id = :id")
+_DISABLE = text("UPDATE webhook_endpoints SET enabled = false WHERE id = :id AND url = :url")
 _SET_SILENCE = text("UPDATE webhook_endpoints SET silent_since = CASE WHEN :silent THEN now() END WHERE id = :id")
 
 
@@ -110,8 +110,9 @@ def delete(conn: Connection, merchant_id: str, endpoint_id: str) -> Endpoint:
     return replace(endpoint, enabled=False)
 
 
-def disable(conn: Connection, endpoint_id: str) -> None:
-    conn.execute(_DISABLE, {"id": endpoint_id})
+def disable(conn: Connection, endpoint: Endpoint) -> bool:
+    """Return False, and leave it enabled, if it has got another URL since it was read."""
+    return conn.execute(_DISABLE, {"id": endpoint.id, "url": endpoint.url}).rowcount == 1
 
 
 def note_silence(conn: Connection, endpoint: Endpoint, *, silent: bool) -> None:

@@ -56,12 +56,11 @@ def _signed(event: Event, body: bytes, secrets: list[str]) -> dict[str, str]:
 
 def _conclude(conn: Connection, lease: outbox.Lease, delivery: Delivery, endpoint: Endpoint, answer: Answer) -> None:
     now = datetime.now(UTC)
-    hopeless = not endpoint.enabled or answer.status_code == _GONE or now - delivery.created_at > GIVE_UP_AFTER
+    gone = answer.status_code == _GONE and endpoints.disable(conn, endpoint)
+    hopeless = gone or not endpoint.enabled or now - delivery.created_at > GIVE_UP_AFTER
     status: deliveries.Status = "succeeded" if answer.accepted else "failed" if hopeless else "pending"
     deliveries.record(conn, delivery.id, status, endpoint.url, answer.status_code, answer.error)
     endpoints.note_silence(conn, endpoint, silent=answer.timed_out)
-    if answer.status_code == _GONE:
-        endpoints.disable(conn, endpoint.id)
 
     if status == "pending":
         asked = min(answer.retry_after_seconds, _LONGEST_WAIT_SECONDS)

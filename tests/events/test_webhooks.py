@@ -156,6 +156,22 @@ def test_gone_disables_the_endpoint_until_it_is_enabled_again(shop, receiver):
     assert len(receiver.received) == 2
 
 
+def test_gone_from_a_url_that_was_just_replaced_loses_nothing(world, shop, receiver, monkeypatch):
+    path = f"/v1/webhook_endpoints/{subscribe(shop, receiver)['id']}"
+
+    def move_meanwhile(*_):
+        monkeypatch.undo()
+        shop.request("PATCH", path, json={"url": f"{receiver.url}/new"})
+        return posting.Answer(410)
+
+    monkeypatch.setattr(posting, "post", move_meanwhile)
+    shop.pay()
+    world.settle()
+
+    assert shop.get(path).json["enabled"]
+    assert ([delivery["status"] for delivery in log_of(shop)], len(receiver.received)) == (["succeeded"], 1)
+
+
 def test_deleting_an_endpoint_gives_up_its_deliveries(world, shop, receiver):
     path = f"/v1/webhook_endpoints/{subscribe(shop, receiver)['id']}"
     receiver.reply = (500, {})
