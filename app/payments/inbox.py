@@ -105,12 +105,14 @@ def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRo
 
 
 def _find_payment(conn: Connection, account: ProviderAccount, fact: ProviderFact | Remark) -> str | None:
-    """By our tag first, since a webhook can arrive before the reply that brings the provider's reference."""
+    """A webhook can beat the reply that brings the provider's reference, and then only our tag finds the payment.
+
+    A reference that we hold outranks the tag, which can be edited or copied at the provider.
+    """
+    if found := conn.scalar(_BY_REFERENCE, {"provider_id": account.id, "reference": fact.payment_reference}):
+        return str(found)
     tagged = conn.execute(_BY_TAG, vars(fact.tag)).first() if fact.tag else None
-    if tagged and tagged.provider_id == account.id:
-        return str(tagged.id)
-    found: str | None = conn.scalar(_BY_REFERENCE, {"provider_id": account.id, "reference": fact.payment_reference})
-    return found
+    return str(tagged.id) if tagged and tagged.provider_id == account.id else None
 
 
 def _report_stranger(conn: Connection, account: ProviderAccount, fact: ProviderFact) -> bool:

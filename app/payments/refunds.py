@@ -39,6 +39,10 @@ def not_made(conn: Connection, payment: Payment, refund_id: str, why: Failure) -
 
 
 def reported(conn: Connection, payment: Payment, fact: RefundFact, cause: Cause) -> Decision:
+    booked = postings.posted(conn, payment, "refund", fact.reference)
+    if booked and booked.payment_id != payment.id:
+        return unexpected(payment, None, fact, f"Refund {fact.reference} is already booked for {booked.payment_id}.")
+
     problems: list[Problem] = []
     refund = refund_rows.find(conn, payment.id, fact.reference) or _ours(conn, payment, fact)
     is_new = refund is None

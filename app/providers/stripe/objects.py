@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StrictInt, TypeAdapter, ValidationError
 
+from app import money
 from app.errors import Invalid
 from app.providers.facts import (
     DisputeFact,
@@ -63,6 +64,9 @@ _DISPUTE_ORDER = ("inquiry", "open", "closed", "lost", "won")
 Id = Annotated[str, Field(pattern=r"^[!-~]{1,255}$")]
 Currency = Annotated[str, AfterValidator(str.upper)]
 Amount = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
+# PostgreSQL can store no NUL, and Python can read back no time past the year 9999.
+Text = Annotated[str, AfterValidator(lambda text: text.replace("\0", ""))]
+Time = Annotated[datetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))]
 
 
 def tag_metadata(tag: Tag) -> dict[str, str | None]:
@@ -81,10 +85,10 @@ def read_tag(metadata: dict[str, str] | None) -> Tag | None:
 
 
 class Error(BaseModel):
-    type: str | None = None
-    code: str | None = None
-    decline_code: str | None = None
-    message: str | None = None
+    type: Text | None = None
+    code: Text | None = None
+    decline_code: Text | None = None
+    message: Text | None = None
     payment_intent: Any = None
 
     def as_failure(self) -> Failure:
@@ -92,7 +96,7 @@ class Error(BaseModel):
 
 
 class _Card(BaseModel):
-    capture_before: datetime | None = None
+    capture_before: Time | None = None
 
 
 class _MethodDetails(BaseModel):
@@ -105,7 +109,7 @@ class _Charge(BaseModel):
 
 
 class _Redirect(BaseModel):
-    url: str | None = None
+    url: Text | None = None
 
 
 class _Action(BaseModel):
@@ -117,10 +121,12 @@ class _Object(BaseModel):
     status: str
     amount: Annotated[Amount, Field(gt=0)]
     currency: Currency
-    metadata: dict[str, str] | None = None
+    metadata: dict[str, Text] | None = None
 
     def in_iso_units(self, amount: int) -> int:
-        return UNITS.from_provider(amount, self.currency)
+        if (ours := UNITS.from_provider(amount, self.currency)) > money.MAX_AMOUNT:
+            raise Invalid("unsupported_amount", f"{amount} is more than any payment can be.")
+        return ours
 
 
 class _Intent(_Object):
@@ -129,10 +135,10 @@ class _Intent(_Object):
     latest_charge: _Charge | Id | None = None
     last_payment_error: Error | None = None
     next_action: _Action | None = None
-    client_secret: str | None = None
+    client_secret: Text | None = None
     cancellation_reason: str | None = None
     setup_future_usage: str | None = None
-    payment_method: Any = None
+    payment_method: Text | dict[str, Any] | None = None
 
     @property
     def payment_intent(self) -> str:
@@ -174,7 +180,7 @@ class _Intent(_Object):
 class _Refund(_Object):
     object: Literal["refund"]
     payment_intent: Id | None = None
-    failure_reason: str | None = None
+    failure_reason: Text | None = None
     failure_balance_transaction: Any = None
 
     def fact(self, reported_at: datetime) -> RefundFact | None:
@@ -202,7 +208,7 @@ class _BalanceTransaction(BaseModel):
 class _Dispute(_Object):
     object: Literal["dispute"]
     payment_intent: Id | None = None
-    reason: str | None = None
+    reason: Text | None = None
     balance_transactions: list[_BalanceTransaction] = []
 
     def fact(self, reported_at: datetime) -> DisputeFact | None:

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import stripe
@@ -11,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from app.providers.contract import BadWebhook, Notice
 from app.providers.facts import ProviderFact
-from app.providers.stripe.objects import Id, read_fact
+from app.providers.stripe.objects import Id, Time, read_fact
 
 TOLERANCE_SECONDS = 300
 # The whole header, with exactly one time, so that the time we check is the time that was signed.
@@ -28,7 +27,7 @@ class _Data(BaseModel):
 
 
 class _Event(BaseModel):
-    created: datetime | None = None
+    created: Time | None = None
     livemode: bool | None = None
     data: _Data
 
