@@ -74,9 +74,7 @@ def _drill(stack: Stack, plan: Plan, progress: Progress) -> Report:
     nemesis.wait_for_processes()
     started = time.time()
     nemesis.set_weather(calm=False)
-    _place_orders(stack, plan, callers, nemesis, progress)
-    nemesis.set_weather(calm=True)
-    calm_since = time.time()
+    calm_since = _place_orders(stack, plan, callers, nemesis, progress)
 
     progress("Converging", plan.payments)
     findings = list(_wait_for_none(stack, plan, "to converge", _WORK_LEFT, calm_since))
@@ -119,7 +117,8 @@ def _drill(stack: Stack, plan: Plan, progress: Progress) -> Report:
     )
 
 
-def _place_orders(stack: Stack, plan: Plan, callers: Callers, nemesis: Nemesis, progress: Progress) -> None:
+def _place_orders(stack: Stack, plan: Plan, callers: Callers, nemesis: Nemesis, progress: Progress) -> float:
+    """Return when the faults stopped, which is before the last clients have their answers."""
     schedule = deque(plan.schedule())
     orders: set[Future[None]] = set()
     faults: set[Future[None]] = set()
@@ -143,9 +142,12 @@ def _place_orders(stack: Stack, plan: Plan, callers: Callers, nemesis: Nemesis, 
                     wait_for_fewer(faults, FAULTS_AT_ONCE, number + 1)
                     faults.add(pool.submit(nemesis.strike, schedule.popleft()))
             wait_for_fewer(faults, 1, plan.payments)
+            nemesis.set_weather(calm=True)
+            calm_since = time.time()
             wait_for_fewer(orders, 1, plan.payments)
         finally:
             callers.stopping.set()
+    return calm_since
 
 
 def _wait_for_none(stack: Stack, plan: Plan, what: str, count: str, value: str | float) -> Iterator[Finding]:
