@@ -74,10 +74,11 @@ _SELECT = f"SELECT {columns(Operation)} FROM operations"
 _BY_ID = Prepared(f"{_SELECT} WHERE id = :id")
 _OPEN_OF_PAYMENT = Prepared(f"{_SELECT} WHERE payment_id = :payment_id AND closed_at IS NULL ORDER BY created_at")
 _OF_REFUND = text(f"{_SELECT} WHERE refund_id = :refund_id")
-_LAST_OF_PAYMENTS = Prepared(f"""
-    SELECT DISTINCT ON (payment_id) {columns(Operation)} FROM operations
-    WHERE payment_id = ANY(:payment_ids) AND NOT internal ORDER BY payment_id, created_at DESC
-""")
+_LAST = f"{_SELECT} WHERE payment_id = {{}} AND NOT internal ORDER BY created_at DESC LIMIT 1"
+_LAST_OF_PAYMENT = Prepared(_LAST.format(":payment_id"))
+_LAST_OF_EACH = Prepared(
+    f"SELECT o.* FROM unnest(CAST(:payment_ids AS text[])) p (id), LATERAL ({_LAST.format('p.id')}) o"
+)
 _INSERT = Prepared(f"""
     INSERT INTO operations (id, payment_id, refund_id, kind, amount, details, internal, actor, request_id)
     VALUES (:id, :payment_id, :refund_id, :kind, :amount, :details, :internal, :actor, :request_id)
@@ -141,8 +142,12 @@ def open_of(conn: Connection, payment_id: str, kinds: Collection[Kind] = tuple(K
     return [operation for operation in found if operation.kind in kinds]
 
 
-def last_of(conn: Connection, payment_ids: list[str]) -> dict[str, Operation]:
-    found = (Operation(*row) for row in _LAST_OF_PAYMENTS.all(conn, {"payment_ids": payment_ids}))
+def last_of(conn: Connection, payment_id: str) -> Operation:
+    return Operation(*_LAST_OF_PAYMENT.first(conn, {"payment_id": payment_id}))
+
+
+def last_of_each(conn: Connection, payment_ids: list[str]) -> dict[str, Operation]:
+    found = (Operation(*row) for row in _LAST_OF_EACH.all(conn, {"payment_ids": payment_ids}))
     return {operation.payment_id: operation for operation in found}
 
 

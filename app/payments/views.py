@@ -92,11 +92,11 @@ class DisputeView(BaseModel, title="Dispute", from_attributes=True):
 
 
 def payment(conn: Connection, found: Payment) -> PaymentView:
-    return payments(conn, [found])[0]
+    return with_operation(found, operations.last_of(conn, found.id))
 
 
 def payments(conn: Connection, found: list[Payment]) -> list[PaymentView]:
-    last = operations.last_of(conn, [each.id for each in found])
+    last = operations.last_of_each(conn, [each.id for each in found])
     return [with_operation(each, last[each.id]) for each in found]
 
 
