@@ -155,7 +155,7 @@ class _Intent(_Object):
         received = self.amount if self.amount_received is None else self.amount_received
         charge = _Charge(id=self.latest_charge) if isinstance(self.latest_charge, str) else self.latest_charge
         card = charge.payment_method_details.card if charge and charge.payment_method_details else None
-        saved = self.setup_future_usage and isinstance(self.payment_method, str)
+        token = self.payment_method if isinstance(self.payment_method, str) else None
         return PaymentFact(
             payment_reference=self.id,
             tag=read_tag(self.metadata),
@@ -164,7 +164,7 @@ class _Intent(_Object):
             amount=self.in_iso_units(self.amount),
             amount_captured=self.in_iso_units(received) if status is Reported.CAPTURED else 0,
             charge_reference=charge.id if charge else None,
-            saved_payment_method=self.payment_method if saved else None,
+            saved_payment_method=token if self.setup_future_usage else None,
             failure=self.last_payment_error.as_failure() if self.last_payment_error else None,
             next_action=self._next_action() if status is Reported.REQUIRES_ACTION else None,
             capture_before=card.capture_before if card else None,
