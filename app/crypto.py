@@ -20,11 +20,10 @@ class WrongSecretKey(UsageError):
 
 
 class Vault:
-    """Encrypts with `secret_key`. During a rotation that carries an `old` key, which only decrypts."""
+    """Encrypts with the first key. Any others only decrypt."""
 
-    def __init__(self, secret_key: str) -> None:
-        keys = (secret_key, getattr(secret_key, "old", None))
-        self._fernet = MultiFernet(_derive(key) for key in keys if key is not None)
+    def __init__(self, *secret_keys: str) -> None:
+        self._fernet = MultiFernet(map(_derive, secret_keys))
 
     def encrypt(self, secrets: dict[str, Any]) -> str:
         return self._fernet.encrypt(json.dumps(secrets).encode()).decode()

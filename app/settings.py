@@ -59,12 +59,6 @@ Networks = Literal["public", "loopback", "any"]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 
 
-class SecretKey(str):
-    """PAYONCE_SECRET_KEY. The key that it replaces goes wherever it goes, so that no Vault is made without it."""
-
-    old: str | None = None
-
-
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PAYONCE_", env_ignore_empty=True, validate_by_name=True, frozen=True)
 
@@ -163,12 +157,11 @@ class Settings(BaseSettings):
             raise UsageError("REDIS_URL is not set.")
         return self.redis_url
 
-    def require_secret_key(self) -> SecretKey:
+    def secret_keys(self) -> list[str]:
+        """The present key, and during a rotation the one that it replaces."""
         if self.secret_key is None:
             raise UsageError("PAYONCE_SECRET_KEY is not set. Make one with: openssl rand -hex 32")
-        key = SecretKey(self.secret_key.get_secret_value())
-        key.old = self.old_secret_key.get_secret_value() if self.old_secret_key else None
-        return key
+        return [key.get_secret_value() for key in (self.secret_key, self.old_secret_key) if key]
 
 
 class _FromEnvironment(Settings):

@@ -195,7 +195,7 @@ class World:
     def environment(self):
         """The variables that give another process these settings."""
         given = {name: getattr(self.settings, name) for name in self.settings.model_fields_set}
-        given["secret_key"] = self.settings.require_secret_key()
+        given["secret_key"] = self.settings.secret_keys()[0]
         return {variable_name(name): str(value) for name, value in given.items() if value is not None}
 
     def cli(self, *args, **variables):

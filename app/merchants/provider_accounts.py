@@ -73,7 +73,7 @@ class Keyring:
     """Opens accounts' secrets. It keeps an adapter, and so its connections, until the account changes."""
 
     def __init__(self, settings: Settings) -> None:
-        self.vault = Vault(settings.require_secret_key())
+        self.vault = Vault(*settings.secret_keys())
         self._timeout_seconds = settings.provider_timeout_seconds
         self.adapter = lru_cache(maxsize=256)(self._new_adapter)
 
@@ -192,7 +192,7 @@ def resume(conn: Connection, account_id: str) -> ProviderAccount:
 
 def check_secret_key(engine: Engine, settings: Settings) -> None:
     """Refuse to start with the wrong key, rather than fail at every payment."""
-    vault = Vault(settings.require_secret_key())
+    vault = Vault(*settings.secret_keys())
     with engine.connect() as conn:
         if sample := conn.scalar(text("SELECT encrypted_secrets FROM provider_accounts ORDER BY id LIMIT 1")):
             vault.decrypt(sample)

@@ -133,7 +133,7 @@ def add_provider(name: str, merchant: str, kind: str, as_json: bool, **options: 
     provider_accounts.check_secret_key(engine, settings)
     changes = provider_accounts.Changes(**_secrets(prompt=_API_KEY not in os.environ), **options)
     with engine.begin() as conn:
-        account = provider_accounts.add(conn, Vault(settings.require_secret_key()), merchant, name, kind, changes)
+        account = provider_accounts.add(conn, Vault(*settings.secret_keys()), merchant, name, kind, changes)
     print_record(_describe(account), as_json)
 
 
@@ -155,7 +155,7 @@ def update_provider(provider_id: str, prompt: bool, as_json: bool, **options: An
     if changes == provider_accounts.Changes():
         raise click.UsageError(f"Nothing to change. Give an option, or set {_API_KEY} or {_WEBHOOK_SECRET}.")
     with engine.begin() as conn:
-        account = provider_accounts.update(conn, Vault(settings.require_secret_key()), provider_id, changes)
+        account = provider_accounts.update(conn, Vault(*settings.secret_keys()), provider_id, changes)
     print_record(_describe(account), as_json)
 
 

@@ -23,5 +23,5 @@ def rotate(as_json: bool) -> None:
     from app.merchants.rotation import reencrypt
 
     engine, settings = open_database()
-    vault = Vault(settings.require_secret_key())
+    vault = Vault(*settings.secret_keys())
     print_record(transact(engine, lambda conn: reencrypt(conn, vault)), as_json)

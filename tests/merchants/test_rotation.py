@@ -32,7 +32,7 @@ def test_payments_and_webhooks_work_at_every_step_of_a_rolling_change(world, sho
         shop.hear_webhooks()
         made.append(add_endpoint(shop))
         with world.engine.connect() as conn:
-            vault = Vault(world.settings.require_secret_key())
+            vault = Vault(*world.settings.secret_keys())
             for each in made:
                 assert endpoints.signing_secrets(vault, endpoints.get(conn, each["id"])) == [each["secret"]]
 
@@ -61,7 +61,7 @@ def test_one_secret_that_no_key_opens_leaves_all_as_they_were(world, shop):
 
 def test_a_secret_that_is_changed_during_a_rotation_is_not_lost(world, shop):
     restart(world, NEW, OLD)
-    vault = Vault(world.settings.require_secret_key())
+    vault = Vault(*world.settings.secret_keys())
 
     def reencrypt():
         with world.engine.begin() as conn:

@@ -40,8 +40,10 @@ class _Cookies(SecureCookieSessionInterface):
 
 
 def install(console: Flask, settings: Settings) -> None:
-    derivation = HKDF(SHA256(), length=32, salt=None, info=b"payonce console sessions")
-    console.secret_key = derivation.derive(settings.require_secret_key().encode())
+    console.secret_key, *console.config["SECRET_KEY_FALLBACKS"] = (
+        HKDF(SHA256(), length=32, salt=None, info=b"payonce console sessions").derive(key.encode())
+        for key in settings.secret_keys()
+    )
     console.session_interface = _Cookies()
     console.config.update(
         MAX_CONTENT_LENGTH=MAX_FORM_BYTES,
