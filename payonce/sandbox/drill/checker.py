@@ -172,7 +172,7 @@ def _movements_are_booked(story: Story) -> Found:
             (str(each.kind), each.reference, each.metadata.get("payonce_payment"), each.currency, each.amount)
             for each in record.movements
         )
-        booked = Counter(
+        booked: Counter[tuple[str, str, str | None, str, int]] = Counter(
             (journal.kind, str(journal.reference), journal.payment_id, entry.currency, entry.amount)
             for journal in story.books.journals
             for entry in journal.entries
