@@ -35,14 +35,17 @@ class Unreachable(Exception):
         super().__init__(f"The database at {variable} is unavailable: {describe(error)}")
 
 
+# A statement keeps the plan that it got while its table was small, and a scan would grow with every payment.
 _SESSION = """
     SELECT set_config('TimeZone', 'UTC', false), set_config('jit', 'off', false),
+           set_config('enable_seqscan', 'off', false),
            set_config('lock_timeout', %(lock_ms)s, false),
            set_config('statement_timeout', %(statement_ms)s, false),
            set_config('idle_in_transaction_session_timeout', %(statement_ms)s, false)
 """
 _NO_TIMEOUTS = text("""
-    SELECT set_config('statement_timeout', '0', true), set_config('idle_in_transaction_session_timeout', '0', true)
+    SELECT set_config('statement_timeout', '0', true), set_config('idle_in_transaction_session_timeout', '0', true),
+           set_config('enable_seqscan', 'on', true)
 """)
 
 

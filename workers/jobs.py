@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from sqlalchemy import Engine
@@ -30,11 +31,12 @@ class Job:
 
 def jobs(engine: Engine, settings: Settings) -> list[Job]:
     sweep_seconds = settings.sweep_interval_seconds
+    two_leases = timedelta(seconds=2 * settings.lease_seconds)
     return [
         Job(topics.SWEEP, sweep_seconds, partial(sweep.sweep, engine, settings)),
         Job(topics.SEAL, _SEAL_EVERY_SECONDS, partial(sealing.seal, engine)),
         Job(topics.FEED, _SEAL_EVERY_SECONDS, partial(feed.sequence, engine)),
-        Job(topics.AUDIT_RECENT, min(sweep_seconds, 60), partial(audit.audit_recent, engine)),
+        Job(topics.AUDIT_RECENT, min(sweep_seconds, 60), partial(audit.audit_recent, engine, two_leases)),
         Job(topics.AUDIT_FULL, _DAY_SECONDS, partial(audit.audit_all, engine), lease_seconds=3600),
         # Hourly, so that a day which could not be fetched is tried again. Most runs find nothing to do.
         Job(topics.SETTLEMENT_PULL, 3600, partial(pulling.pull_finished_days, engine, settings), lease_seconds=3600),

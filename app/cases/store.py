@@ -1,9 +1,9 @@
 """Opening, listing and closing cases."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -12,7 +12,7 @@ from sqlalchemy import Connection, text
 import outbox
 from app import events, paging, topics
 from app.cases.kinds import CaseKind
-from app.db import AnyRow, Json, columns
+from app.db import Json, Prepared, columns
 from app.errors import NotFound
 from app.ids import new_id
 
@@ -69,7 +69,7 @@ _OPEN = text(f"""
 """)
 _CLOSED = "status = 'closed', closed_at = clock_timestamp(), action = :action, reason = :reason, actor = :actor"
 _CLOSE = text(f"UPDATE cases SET {_CLOSED} WHERE id = :id AND status = 'open' RETURNING {columns(Case)}")
-_SETTLE = text(f"""
+_SETTLE = Prepared(f"""
     UPDATE cases SET {_CLOSED}
     WHERE status = 'open' AND subject = ANY(:subjects) AND kind = coalesce(:kind, kind)
     RETURNING {columns(Case)}
@@ -107,7 +107,7 @@ def settle(conn: Connection, subjects: Collection[str], reason: str, *, kind: Ca
     """Close the cases that later evidence has settled."""
     if subjects:
         values = {"subjects": list(subjects), "kind": kind, "reason": reason}
-        for row in conn.execute(_SETTLE, values | {"action": "settled", "actor": "payonce"}).all():
+        for row in _SETTLE.all(conn, values | {"action": "settled", "actor": "payonce"}):
             _announce(conn, row, "case.closed")
 
 
@@ -125,7 +125,7 @@ def open_subjects(conn: Connection, kind: CaseKind) -> set[str]:
     return set(conn.scalars(_OPEN_SUBJECTS, {"kind": kind}))
 
 
-def _announce(conn: Connection, row: AnyRow, event_type: str) -> Case:
+def _announce(conn: Connection, row: Sequence[Any], event_type: str) -> Case:
     case = Case(*row)
     if case.merchant_id:
         events.emit(conn, case.merchant_id, event_type, CaseView.model_validate(case))

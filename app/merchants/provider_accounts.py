@@ -111,6 +111,7 @@ _UPDATE = text("""
     WHERE id = :id
 """)
 _CLEAR_DEFAULT = text("UPDATE provider_accounts SET is_default = false WHERE merchant_id = :id")
+_INSTALLATION = Prepared("SELECT id FROM installation")
 _SET_PAUSE = text("UPDATE provider_accounts SET paused_reason = :reason WHERE id = :id")
 
 
@@ -199,7 +200,7 @@ def check_secret_key(engine: Engine, settings: Settings) -> None:
 
 
 def installation_id(conn: Connection) -> str:
-    return str(conn.scalar(text("SELECT id FROM installation")))
+    return str(_INSTALLATION.first(conn, {})[0])
 
 
 def _credentials(account: ProviderAccount, secrets: Json, timeout_seconds: float) -> Credentials:

@@ -1,15 +1,15 @@
 """Webhooks in: verify, store and acknowledge at once; then work from the stored row."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import structlog
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Connection, Engine
 
 import outbox
 from app import cases, topics
 from app.cases import CaseKind, Problem
-from app.db import AnyRow, transact
+from app.db import Prepared, transact
 from app.ids import new_id
 from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring, ProviderAccount
@@ -22,24 +22,35 @@ from app.settings import Settings
 _RESULTS = {"applied": "applied", "no_change": "no_change", "unexpected": "case"}
 _NO_MONEY = (Reported.PREPARED, Reported.DECLINED, Reported.FAILED, Reported.CANCELLED, Reported.EXPIRED)
 
-_STORE = text("""
+
+@dataclass(frozen=True)
+class _Stored:
+    id: str
+    provider_id: str
+    type: str
+    body: bytes
+    result: str | None
+    age_seconds: float
+
+
+_STORE = Prepared("""
     INSERT INTO inbox (id, provider_id, event_key, type, body) VALUES (:id, :provider_id, :key, :type, :body)
-    ON CONFLICT (provider_id, event_key) DO NOTHING RETURNING id
+    ON CONFLICT (provider_id, event_key) DO NOTHING
 """)
-_LOAD = text("""
+_LOAD = Prepared("""
     SELECT id, provider_id, type, body, result, date_part('epoch', now() - received_at) AS age_seconds
     FROM inbox WHERE id = :id
 """)
-_RECORD = text("""
+_RECORD = Prepared("""
     UPDATE inbox SET payment_id = coalesce(:payment_id, payment_id), result = CAST(:result AS text),
                      processed_at = CASE WHEN CAST(:result AS text) IS NOT NULL THEN now() END
     WHERE id = :id
 """)
-_BY_TAG = text("""
+_BY_TAG = Prepared("""
     SELECT id, provider_id FROM payments
     WHERE id = coalesce(:payment_id, (SELECT payment_id FROM operations WHERE id = :operation_id))
 """)
-_BY_REFERENCE = text("SELECT id FROM payments WHERE provider_reference = :reference AND provider_id = :provider_id")
+_BY_REFERENCE = Prepared("SELECT id FROM payments WHERE provider_reference = :reference AND provider_id = :provider_id")
 
 
 def receive(conn: Connection, keyring: Keyring, provider_id: str, body: bytes, headers: Mapping[str, str]) -> None:
@@ -47,13 +58,14 @@ def receive(conn: Connection, keyring: Keyring, provider_id: str, body: bytes, h
     if not (secrets := keyring.webhook_secrets(account)):
         raise BadWebhook("no_webhook_secret", "This provider account has no webhook secret yet.")
     for notice in keyring.adapter(account).verify_webhook(body, headers, secrets):
-        if inbox_id := conn.scalar(_STORE, {"id": new_id("inb"), "provider_id": account.id, **vars(notice)}):
+        inbox_id = new_id("inb")
+        if _STORE.run(conn, {"id": inbox_id, "provider_id": account.id, **vars(notice)}):
             outbox.enqueue(conn, topics.INBOX, inbox_id, lane=f"inbox:{account.id}")
 
 
 def process(engine: Engine, settings: Settings, keyring: Keyring, lease: outbox.Lease) -> None:
     def work(conn: Connection) -> None:
-        stored = conn.execute(_LOAD, {"id": lease.subject}).one()
+        stored = _Stored(*_LOAD.first(conn, {"id": lease.subject}))
         if stored.result or _apply(conn, settings, keyring, stored):
             outbox.finish(conn, lease)
         else:
@@ -65,17 +77,17 @@ def process(engine: Engine, settings: Settings, keyring: Keyring, lease: outbox.
 
 def announced_report(conn: Connection, keyring: Keyring, inbox_id: str) -> tuple[ProviderAccount, str] | None:
     """The account and the URL of the report that a stored webhook announced."""
-    stored = conn.execute(_LOAD, {"id": inbox_id}).one()
+    stored = _Stored(*_LOAD.first(conn, {"id": inbox_id}))
     account = provider_accounts.get(conn, stored.provider_id)
     notice = keyring.adapter(account).read_notice(stored.body)
     return (account, notice.url) if isinstance(notice, ReportReady) else None
 
 
-def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: AnyRow) -> bool:
+def _apply(conn: Connection, settings: Settings, keyring: Keyring, stored: _Stored) -> bool:
     """Return False if the notice has to wait."""
 
     def record(result: str | None, payment_id: str | None = None) -> bool:
-        conn.execute(_RECORD, {"id": stored.id, "payment_id": payment_id, "result": result})
+        _RECORD.run(conn, {"id": stored.id, "payment_id": payment_id, "result": result})
         return result is not None
 
     account = provider_accounts.get(conn, stored.provider_id)
@@ -109,10 +121,10 @@ def _find_payment(conn: Connection, account: ProviderAccount, fact: ProviderFact
 
     A reference that we hold outranks the tag, which can be edited or copied at the provider.
     """
-    if found := conn.scalar(_BY_REFERENCE, {"provider_id": account.id, "reference": fact.payment_reference}):
-        return str(found)
-    tagged = conn.execute(_BY_TAG, vars(fact.tag)).first() if fact.tag else None
-    return str(tagged.id) if tagged and tagged.provider_id == account.id else None
+    if found := _BY_REFERENCE.first(conn, {"provider_id": account.id, "reference": fact.payment_reference}):
+        return str(found[0])
+    payment_id, provider_id = (fact.tag and _BY_TAG.first(conn, vars(fact.tag))) or (None, None)
+    return str(payment_id) if provider_id == account.id else None
 
 
 def _report_stranger(conn: Connection, account: ProviderAccount, fact: ProviderFact) -> bool:
@@ -120,7 +132,7 @@ def _report_stranger(conn: Connection, account: ProviderAccount, fact: ProviderF
     if fact.tag is None or isinstance(fact, Rejection) or (isinstance(fact, PaymentFact) and fact.status in _NO_MONEY):
         return False
     # Two provider accounts can be one account at the provider, and then each hears of the other's payments.
-    if conn.execute(_BY_TAG, vars(fact.tag)).first():
+    if _BY_TAG.first(conn, vars(fact.tag)):
         return False
     our_name = str(fact.tag.payment_id or fact.tag.operation_id)
     reference = fact.payment_reference or our_name

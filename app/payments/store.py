@@ -96,6 +96,10 @@ _LOCK = Prepared(f"{_BY_ID.text} FOR NO KEY UPDATE")
 _LOCK_FOR_OPERATION = Prepared(
     f"{_SELECT} WHERE id = (SELECT payment_id FROM operations WHERE id = :id) FOR NO KEY UPDATE"
 )
+_PROGRESS = Prepared("""
+    SELECT version, (SELECT count(*) FROM operations WHERE payment_id = :id AND closed_at IS NULL)
+    FROM payments WHERE id = :id
+""")
 _INSERT = Prepared(f"""
     INSERT INTO payments ({", ".join(_TERMS)}) VALUES ({", ".join(f":{name}" for name in _TERMS)})
     ON CONFLICT DO NOTHING RETURNING {columns(Payment)}
@@ -129,6 +133,11 @@ def is_reference_in_use(conn: Connection, merchant_id: str, reference: str) -> b
 
 def get(conn: Connection, payment_id: str, *, merchant_id: str | None = None) -> Payment:
     return _payment(_BY_ID.first(conn, {"id": payment_id, "merchant_id": merchant_id}))
+
+
+def progress(conn: Connection, payment_id: str) -> object:
+    """A cheap mark, which changes whenever the payment or one of its operations moves on."""
+    return _PROGRESS.first(conn, {"id": payment_id})
 
 
 def lock(conn: Connection, payment_id: str, *, merchant_id: str | None = None) -> Payment:

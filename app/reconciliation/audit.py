@@ -15,9 +15,6 @@ from app.payments import invariants as payment_invariants
 from app.reconciliation import runs
 from app.violations import Violation
 
-# A journal can commit after the last audit's snapshot and yet be dated before it.
-_OVERLAP = timedelta(minutes=2)
-
 
 @dataclass(frozen=True)
 class Report:
@@ -31,11 +28,14 @@ def audit_all(engine: Engine, saved_head: chain.Head | None = None) -> Report:
     return _audit(engine, since=None, saved_head=saved_head)
 
 
-def audit_recent(engine: Engine) -> Report:
-    """Check what has been posted since the last audit of either kind."""
+def audit_recent(engine: Engine, overlap: timedelta = timedelta(minutes=2)) -> Report:
+    """Check what has been posted since the last audit of either kind.
+
+    `overlap` reaches further back, since a journal can commit after that audit's snapshot and yet be dated before it.
+    """
     with engine.connect() as conn:
         done = [run.result["as_of"] for job, run in runs.latest(conn).items() if job.startswith("audit_")]
-    return _audit(engine, since=max(map(datetime.fromisoformat, done)) - _OVERLAP if done else None)
+    return _audit(engine, since=max(map(datetime.fromisoformat, done)) - overlap if done else None)
 
 
 def _audit(engine: Engine, since: datetime | None, saved_head: chain.Head | None = None) -> Report:

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import stripe
 import urllib3
-from requests.utils import get_environ_proxies, select_proxy
+from requests.utils import get_environ_proxies, prepend_scheme_if_needed, select_proxy
 
 # A limit on the idle connections that are kept, and not on calls at once.
 _KEPT_CONNECTIONS = 1024
@@ -25,6 +25,7 @@ class PooledClient(stripe.HTTPClient):
         }
         self._pool = urllib3.PoolManager(**options)
         if proxy := select_proxy(base_url, get_environ_proxies(base_url)):
+            proxy = prepend_scheme_if_needed(proxy, "http")
             login = urllib3.util.parse_url(proxy).auth
             headers = urllib3.make_headers(proxy_basic_auth=unquote(login)) if login else None
             self._pool = urllib3.ProxyManager(proxy, proxy_headers=headers, **options)

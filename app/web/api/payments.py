@@ -7,6 +7,7 @@ from flask import Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from app import db
 from app.fields import Label
 from app.payments import intake, store, timeline, views
 from app.payments.requests import CancelRequest, CaptureRequest, PaymentRequest, RefreshRequest
@@ -74,14 +75,10 @@ def get_payment(path: ById, query: WaitQuery) -> Response:
     """Read a payment
     When too many requests are waiting already, the reply comes early, so check it and ask again.
     """
-    deadline, pause_seconds = time.monotonic() + query.wait, 0.02
     payment = _read_payment(path.id)
     if payment.is_pending and query.wait and services().waiters.acquire(blocking=False):
         try:
-            while payment.is_pending and (left_seconds := deadline - time.monotonic()) > 0:
-                time.sleep(min(pause_seconds, left_seconds))
-                pause_seconds = min(pause_seconds * 1.3, 0.5)
-                payment = _read_payment(path.id)
+            payment = _wait_for_answer(payment, deadline=time.monotonic() + query.wait)
         finally:
             services().waiters.release()
     return common.respond(payment)
@@ -116,6 +113,18 @@ def get_timeline(path: ById) -> Response:
         return Timeline(data=timeline.timeline(conn, payment.id), next_cursor=None)
 
     return common.read(items)
+
+
+def _wait_for_answer(payment: PaymentView, deadline: float) -> PaymentView:
+    seen, pause_seconds = None, 0.02
+    while payment.is_pending and (left_seconds := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause_seconds, left_seconds))
+        pause_seconds = min(pause_seconds * 1.3, 0.5)
+        with db.autocommit(services().engine) as conn:
+            now = store.progress(conn, payment.id)
+        if now != seen:
+            seen, payment = now, _read_payment(payment.id)
+    return payment
 
 
 def _read_payment(payment_id: str) -> PaymentView:
