@@ -21,12 +21,6 @@ OFF_SESSION = {"shopperInteraction": "ContAuth", "recurringProcessingModel": "Un
 CHALLENGED = "pm_card_authenticationRequired"
 
 
-@pytest.fixture(scope="module")
-def simulator():
-    with Simulator() as simulator:
-        yield simulator
-
-
 @pytest.fixture
 def control(simulator):
     control = Control(simulator.url, f"adyen_test_{uuid.uuid4().hex}")

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,33 +14,7 @@ import requests
 import stripe
 
 from payonce.sandbox.simulator import Control, ControlError, Simulator
-
-stripe.enable_telemetry = False
-
-
-@pytest.fixture(scope="module")
-def simulator():
-    with Simulator() as simulator:
-        yield simulator
-
-
-@pytest.fixture
-def control(simulator):
-    return Control(simulator.url, f"sk_test_{uuid.uuid4().hex}")
-
-
-@pytest.fixture
-def api(control):
-    return stripe.StripeClient(control.api_key, base_addresses={"api": control.url}).v1
-
-
-def pay(api, token="pm_card_visa", key=None, **params):
-    defaults = {"amount": 2000, "currency": "usd", "confirm": True, "return_url": "https://shop.test/done"}
-    return api.payment_intents.create(defaults | {"payment_method": token} | params, {"idempotency_key": key})
-
-
-def moved(control):
-    return [(movement.kind, movement.amount) for movement in control.movements()]
+from tests.sandbox.stripe_calls import moved, pay
 
 
 def connect(url):

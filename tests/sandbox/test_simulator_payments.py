@@ -1,40 +1,13 @@
 """Payments, refunds and disputes in the simulator, driven through Stripe's own SDK."""
 
 import time
-import uuid
 
 import pytest
 import requests
 import stripe
 
-from payonce.sandbox.simulator import Control, ControlError, Simulator
-
-stripe.enable_telemetry = False
-
-
-@pytest.fixture(scope="module")
-def simulator():
-    with Simulator() as simulator:
-        yield simulator
-
-
-@pytest.fixture
-def control(simulator):
-    return Control(simulator.url, f"sk_test_{uuid.uuid4().hex}")
-
-
-@pytest.fixture
-def api(control):
-    return stripe.StripeClient(control.api_key, base_addresses={"api": control.url}).v1
-
-
-def pay(api, token="pm_card_visa", key=None, **params):
-    defaults = {"amount": 2000, "currency": "usd", "confirm": True, "return_url": "https://shop.test/done"}
-    return api.payment_intents.create(defaults | {"payment_method": token} | params, {"idempotency_key": key})
-
-
-def moved(control):
-    return [(movement.kind, movement.amount) for movement in control.movements()]
+from payonce.sandbox.simulator import ControlError
+from tests.sandbox.stripe_calls import moved, pay
 
 
 def test_only_confirming_moves_money(api, control):

@@ -2,33 +2,13 @@
 
 import csv
 import time
-import uuid
 from decimal import Decimal
 
 import pytest
-import stripe
 
-from payonce.sandbox.simulator import Control, ControlError, Simulator
+from payonce.sandbox.simulator import ControlError
 
 DAY = 86_400
-
-stripe.enable_telemetry = False
-
-
-@pytest.fixture(scope="module")
-def simulator():
-    with Simulator() as simulator:
-        yield simulator
-
-
-@pytest.fixture
-def control(simulator):
-    return Control(simulator.url, f"sk_test_{uuid.uuid4().hex}")
-
-
-@pytest.fixture
-def api(control):
-    return stripe.StripeClient(control.api_key, base_addresses={"api": control.url}).v1
 
 
 def pay(api, amount=1999, currency="usd", **params):

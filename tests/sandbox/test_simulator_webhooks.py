@@ -2,38 +2,15 @@
 
 import queue
 import threading
-import uuid
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import stripe
 
-from payonce.sandbox.simulator import Control, ControlError, Simulator
+from payonce.sandbox.simulator import ControlError
+from tests.sandbox.stripe_calls import pay
 
 SECRET = "whsec_test"
-
-stripe.enable_telemetry = False
-
-
-@pytest.fixture(scope="module")
-def simulator():
-    with Simulator() as simulator:
-        yield simulator
-
-
-@pytest.fixture
-def control(simulator):
-    return Control(simulator.url, f"sk_test_{uuid.uuid4().hex}")
-
-
-@pytest.fixture
-def api(control):
-    return stripe.StripeClient(control.api_key, base_addresses={"api": control.url}).v1
-
-
-def pay(api, token="pm_card_visa", key=None, **params):
-    defaults = {"amount": 2000, "currency": "usd", "confirm": True, "return_url": "https://shop.test/done"}
-    return api.payment_intents.create(defaults | {"payment_method": token} | params, {"idempotency_key": key})
 
 
 def verify(body, headers):

@@ -1,0 +1,10 @@
+"""Short ways to use the simulator through Stripe's SDK."""
+
+
+def pay(api, token="pm_card_visa", key=None, **params):
+    defaults = {"amount": 2000, "currency": "usd", "confirm": True, "return_url": "https://shop.test/done"}
+    return api.payment_intents.create(defaults | {"payment_method": token} | params, {"idempotency_key": key})
+
+
+def moved(control):
+    return [(movement.kind, movement.amount) for movement in control.movements()]
