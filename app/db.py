@@ -1,6 +1,7 @@
 """Connections, transactions, and rows as dataclasses."""
 
 import math
+import select
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -90,7 +91,7 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
         use_native_hstore=False,
     )
     event.listen(engine, "checkin", _note_idle)
-    event.listen(engine, "checkout", _check_if_idle)
+    event.listen(engine, "checkout", _check_alive)
     event.listen(engine, "handle_error", _lost_is_unavailable)
     return engine
 
@@ -105,9 +106,12 @@ def _note_idle(_connection: object, pooled: ConnectionPoolEntry) -> None:
     pooled.info["idle_since"] = time.monotonic()
 
 
-def _check_if_idle(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _proxy: object) -> None:
+def _check_alive(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _proxy: object) -> None:
     """Replace a connection that died in the pool. Pinging a busy one each time would cost more than its work."""
-    if time.monotonic() - pooled.info.get("idle_since", math.inf) > _PING_AFTER_SECONDS:
+    # The server only speaks unasked to say goodbye.
+    spoken = select.poll()
+    spoken.register(connection.fileno(), select.POLLIN)
+    if spoken.poll(0) or time.monotonic() - pooled.info.get("idle_since", math.inf) > _PING_AFTER_SECONDS:
         with suppress(psycopg.OperationalError):
             connection.pgconn.exec_(b"")
         if connection.closed:

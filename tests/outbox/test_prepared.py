@@ -95,15 +95,14 @@ def test_the_pool_recovers_from_a_crash_of_the_server(tmp_path, monkeypatch):
         assert [echo(use) for use in uses] == [(1,)] * 3
 
         servers.crash_postgres()
+        # A dead connection is noticed however lately it was used.
         monkeypatch.setattr(db, "_PING_AFTER_SECONDS", 3600)
-        # First on the dead connection, then with none.
         for use in uses[:2] * 2:
             with pytest.raises(db.UNAVAILABLE):
                 echo(use)
         servers.start_postgres()
 
         assert [echo(use) for use in uses[:2]] == [(1,)] * 2
-        monkeypatch.setattr(db, "_PING_AFTER_SECONDS", 0)
         assert echo(idle.begin) == (1,)
         for engine in (busy, single, idle):
             engine.dispose()
