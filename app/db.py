@@ -10,14 +10,18 @@ from typing import Any, TypeVar
 
 import psycopg
 from psycopg.pq import TransactionStatus
-from psycopg.types.json import JsonbDumper
+from psycopg.types.json import JsonbDumper, set_json_loads
 from psycopg.types.string import StrDumper
+from pydantic_core import from_json
 from sqlalchemy import Connection, Engine, Row, TextClause, create_engine, event, exc, text
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from app.sensitive import redact
 from app.settings import Settings, libpq_url
+from outbox.bulk import Bulk as Bulk
+from outbox.bulk import by_key as by_key
+from outbox.bulk import claim as claim
 from outbox.prepared import Prepared as Prepared
 from outbox.prepared import autocommit as autocommit
 
@@ -73,6 +77,7 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
     def open_connection() -> psycopg.Connection:
         connection = _Driver.connect(conninfo, connect_timeout=5, fallback_application_name="payonce")
         connection.adapters.register_dumper(dict, JsonbDumper)
+        set_json_loads(from_json, connection)
         # Typed as text, so that one parameter can meet both a domain and its base type.
         connection.adapters.register_dumper(str, StrDumper)
         connection.execute(_SESSION, timeouts)

@@ -13,7 +13,7 @@ from typing import Any
 from psycopg.errors import LockNotAvailable
 from sqlalchemy import Connection, exc, text
 
-from app.db import Prepared, caused_by
+from app.db import Bulk, by_key, caused_by, claim
 from app.errors import Conflict, Invalid
 
 
@@ -29,16 +29,24 @@ class RequestInFlight(Conflict):
         super().__init__("request_in_flight", "The first request with this Idempotency-Key is still running.")
 
 
-_CLAIM = Prepared("""
-    INSERT INTO idempotency_keys (merchant_id, key, fingerprint) VALUES (:merchant_id, :key, :fingerprint)
-    ON CONFLICT DO NOTHING
+_CLAIM = Bulk("""
+    WITH claimed AS (
+        INSERT INTO idempotency_keys (merchant_id, key, fingerprint)
+        SELECT :merchant_id, :key, decode(:fingerprint, 'hex') FROM asked
+        ON CONFLICT DO NOTHING RETURNING merchant_id, key
+    )
+    SELECT asked.caller FROM asked JOIN claimed ON merchant_id = :merchant_id AND key = :key
 """)
 _STORED = text("""
     SELECT fingerprint, status, body FROM idempotency_keys WHERE merchant_id = :merchant_id AND key = :key
 """)
-_STORE = Prepared("""
-    UPDATE idempotency_keys SET status = :status, body = :body WHERE merchant_id = :merchant_id AND key = :key
-""")
+_STORE = Bulk(
+    f"""
+    UPDATE idempotency_keys SET status = :status, body = decode(:body, 'hex')
+    FROM asked WHERE {by_key("merchant_id", "merchant_id")} AND {by_key("key", "key")}
+    """,
+    status="smallint",
+)
 
 
 def fingerprint_of(method: str, path: str, body: Any) -> bytes:
@@ -48,8 +56,9 @@ def fingerprint_of(method: str, path: str, body: Any) -> bytes:
 
 def once(conn: Connection, merchant_id: str, key: str, fingerprint: bytes, work: Callable[[], Reply]) -> Reply:
     scope = {"merchant_id": merchant_id, "key": key}
+    claim(conn, (merchant_id, key))
     try:
-        claimed = _CLAIM.run(conn, {**scope, "fingerprint": fingerprint})
+        claimed = _CLAIM.all(conn, {**scope, "fingerprint": fingerprint})
     except exc.OperationalError as error:
         if caused_by(error, LockNotAvailable):
             raise RequestInFlight from error

@@ -124,7 +124,7 @@ class Settings(BaseSettings):
 
     web_processes: Count = Field(default=1, description="Processes per `web`.")
     web_threads: Count = Field(default=64, description="Threads per web process. A quarter never `wait`.")
-    worker_threads: Count = Field(default=16, description="Provider calls that one `worker` makes at once.")
+    worker_threads: Count = Field(default=64, description="Provider calls that one `worker` makes at once.")
     database_connections: Count = Field(default=10, description="The most connections per process.")
     in_flight_per_queue: Count = Field(default=256, description="Rows published or running, per queue.")
     in_flight_per_provider: Count = Field(default=64, description="Rows published or running, per provider account.")

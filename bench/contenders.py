@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.baselines import models
-from bench.load import CLIENTS
 from bench.rig import Deployment
 
 
@@ -86,5 +85,5 @@ def _install_baseline(on: Deployment) -> dict[str, str]:
 
 
 def _start_gunicorn(on: Deployment, shape: Shape, module: str, variables: dict[str, str]) -> None:
-    options = [f"--bind={on.address}", f"--workers={shape.web_processes}", f"--threads={CLIENTS}"]
+    options = [f"--bind={on.address}", f"--workers={shape.web_processes}", "--threads=8"]
     on.start("web", "gunicorn", *options, "--no-control-socket", f"{module}:web()", **variables)

@@ -1,4 +1,4 @@
-"""A light load generator: a few threads, each on one kept-alive connection."""
+"""A light load generator: threads, each on one kept-alive connection."""
 
 import json
 import random
@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 
 from bench.rig import Deployment
 
-CLIENTS = 8
+CLIENTS = 32
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection, text
 
-from outbox.prepared import Prepared
+from outbox.bulk import Bulk, by_key
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,28 @@ class LeaseLost(Exception):
     """The lease ran out and the row was given back."""
 
 
-def _under_lease(assignments: str) -> Prepared:
-    return Prepared(f"UPDATE outbox SET {assignments} WHERE id = :row_id AND token = :token")
+_TYPES = {"row_id": "bigint", "token": "uuid", "seconds": "float8"}
+_ITS_ROW = by_key("id", "row_id")
+
+
+def _under_lease(assignments: str) -> Bulk:
+    update = f"UPDATE outbox SET {assignments} FROM asked WHERE {_ITS_ROW} AND token = :token RETURNING asked.caller"
+    return Bulk(update, **_TYPES)
 
 
 _LET_GO = "token = NULL, held_until = NULL, wanted_again = false"
 
-_TAKE = Prepared("""
+# `finished_at IS NULL` and `state <> 'finished'` mean the same, but the second would invite a partial index.
+_TAKE = Bulk(
+    f"""
     UPDATE outbox
     SET state = 'taken', token = gen_random_uuid(), held_until = now() + make_interval(secs => :seconds),
         attempts = attempts + 1, publishes = 0
-    WHERE id = :row_id AND state IN ('waiting', 'published') AND due_at <= now()
-    RETURNING token, topic, subject, lane, attempts
-""")
+    FROM asked WHERE {_ITS_ROW} AND finished_at IS NULL AND state NOT IN ('taken', 'parked') AND due_at <= now()
+    RETURNING asked.caller, token, topic, subject, lane, attempts
+    """,
+    **_TYPES,
+)
 # Not now(), which is when the transaction began, and so before it waited for its locks.
 _RENEW = _under_lease("held_until = clock_timestamp() + make_interval(secs => :seconds)")
 _HAND_OVER = _under_lease("subject = :subject")
@@ -105,6 +114,6 @@ def crash(conn: Connection, lease: Lease, error: str) -> None:
     _write(conn, _CRASH, lease, error=error)
 
 
-def _write(conn: Connection, statement: Prepared, lease: Lease, **values: Any) -> None:
-    if not statement.run(conn, vars(lease) | values):
+def _write(conn: Connection, statement: Bulk, lease: Lease, **values: Any) -> None:
+    if not statement.all(conn, vars(lease) | values):
         raise LeaseLost(f"outbox row {lease.row_id}")

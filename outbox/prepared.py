@@ -13,22 +13,23 @@ import psycopg
 from sqlalchemy import Connection, Engine, exc
 
 Values = Mapping[str, Any]
-_PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
+PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 
 
 class Prepared:
     def __init__(self, sql: str) -> None:
         """`sql` names its parameters as `text()` does."""
         self.text = sql
-        self._names = list(dict.fromkeys(_PARAMETER.findall(sql)))
-        self._query = _PARAMETER.sub(lambda found: f"${self._names.index(found[1]) + 1}", sql).encode()
+        self._names = list(dict.fromkeys(PARAMETER.findall(sql)))
+        self._query = PARAMETER.sub(lambda found: f"${self._names.index(found[1]) + 1}", sql).encode()
 
     def run(self, conn: Connection, values: Values) -> int:
         """Return the number of rows written."""
         return self._execute(conn, values).rowcount
 
     def all(self, conn: Connection, values: Values) -> list[Any]:
-        return self._execute(conn, values).fetchall()
+        cursor = self._execute(conn, values)
+        return [] if cursor.rownumber is None else cursor.fetchall()
 
     def first(self, conn: Connection, values: Values) -> Any:
         return self._execute(conn, values).fetchone()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, text
 
-from outbox.prepared import Prepared
+from outbox.bulk import Bulk
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,15 @@ class Backlog:
     oldest_due_seconds: float
 
 
-_ENQUEUE = Prepared("""
+_ENQUEUE = Bulk(
+    """
     INSERT INTO outbox AS live (topic, subject, queue, lane, priority)
-    VALUES (:topic, :subject, :queue, :lane, :priority)
+    SELECT :topic, :subject, :queue, :lane, :priority FROM asked
     ON CONFLICT (topic, subject) WHERE state <> 'finished'
     DO UPDATE SET due_at = least(live.due_at, now()), wanted_again = live.state = 'taken'
-""")
+    """,
+    priority="smallint",
+)
 
 _ENQUEUE_TICK = text("""
     INSERT INTO outbox (topic, subject, tick, queue, lane, priority)

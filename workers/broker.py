@@ -40,6 +40,8 @@ def create_celery(settings: Settings) -> Celery:
             "socket_timeout": _SOCKET_TIMEOUT_SECONDS,
             "socket_connect_timeout": _SOCKET_TIMEOUT_SECONDS,
             "max_retries": 0,
+            # Or Redis would keep a copy of each message until it is acknowledged.
+            "ack_emulation": False,
         },
         task_publish_retry=False,
         task_ignore_result=True,

@@ -10,6 +10,7 @@ import outbox
 from app import db, topics
 from app.cases import alerts
 from app.events import sending
+from app.groups import Groups
 from app.merchants.provider_accounts import Keyring
 from app.payments import inbox
 from app.payments.dispatch import Dispatcher, Throttle
@@ -29,6 +30,7 @@ class RowRunner:
         keyring = Keyring(settings)
         self._engine = engine
         self._settings = settings
+        self._takers = Groups(engine)
         self.handlers: dict[str, Callable[[Lease], None]] = {
             topics.OPERATION.name: Dispatcher(engine, settings, keyring, throttle).run,
             topics.INBOX.name: partial(inbox.process, engine, settings, keyring),
@@ -42,9 +44,8 @@ class RowRunner:
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(row_id=row_id)
         try:
-            with db.autocommit(self._engine) as conn:
-                lease = outbox.take(conn, row_id, lease_seconds=self._settings.lease_seconds)
-            if lease:
+            seconds = self._settings.lease_seconds
+            if lease := self._takers.transact(lambda conn: outbox.take(conn, row_id, lease_seconds=seconds)):
                 self._handle(lease)
         except outbox.LeaseLost:
             log.warning("lease_lost")

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 
 import structlog
 from sqlalchemy import Engine
@@ -9,13 +10,16 @@ from sqlalchemy import Engine
 from app import db
 from app.reconciliation import parked
 from app.settings import Settings
+from outbox import bell
 from outbox.relay import Bounds, relay_once
 from workers.broker import UNAVAILABLE, CeleryBroker
 
 log = structlog.get_logger()
 
-# Polling, because NOTIFY makes every committing payment queue for one cluster-wide lock.
-_POLL_SECONDS = 0.03
+# The web processes ring when they have work. Whatever else falls due, such as a retry, is found by looking:
+# often after work was seen, and less often the longer it has been quiet.
+_BUSY_SECONDS = 2 * bell.GAP_SECONDS
+_IDLE_SECONDS = 0.5
 _OUTAGE_WAIT_SECONDS = 1.0
 _IN_FLIGHT_PER_ENDPOINT = 4
 
@@ -34,14 +38,19 @@ def run_relay(engine: Engine, settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     log.info("relay_ready")
-    wait_seconds = 0.0
-    while not stopping.wait(wait_seconds):
-        wait_seconds = _OUTAGE_WAIT_SECONDS
+    listener, rest_seconds, busy_at = bell.Listener(engine), 0.0, time.monotonic()
+    while not stopping.wait(rest_seconds):
         try:
-            relay_once(engine, broker, bounds, parked.report)
+            quiet_seconds = time.monotonic() - busy_at
+            rang = listener.wait(0 if rest_seconds else min(max(quiet_seconds / 4, _BUSY_SECONDS), _IDLE_SECONDS))
+            published = relay_once(engine, broker, bounds, parked.report)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
+            rest_seconds = _OUTAGE_WAIT_SECONDS
         except UNAVAILABLE as error:
             log.error("broker_unavailable", error=str(error))
+            rest_seconds = _OUTAGE_WAIT_SECONDS
         else:
-            wait_seconds = _POLL_SECONDS
+            busy_at = time.monotonic() if rang or published else busy_at
+            # When rows come several at a time, answering every ring would cost a pass and a message for each.
+            rest_seconds = _BUSY_SECONDS if published > 1 else 0

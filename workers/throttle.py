@@ -9,6 +9,7 @@ from limits import RateLimitItemPerSecond
 from limits.storage import RedisStorage
 from limits.strategies import MovingWindowRateLimiter
 
+from app.combining import Combiner
 from app.merchants.provider_accounts import ProviderAccount
 
 log = structlog.get_logger()
@@ -29,11 +30,14 @@ class RedisThrottle:
         self._probe_cap_seconds = probe_cap_seconds
         # Where a success has failures to clear. Elsewhere it needs no call to Redis.
         self._troubled: set[str] = set()
+        self._askers: dict[str, Combiner[ProviderAccount, float]] = {}
         self._limiter = MovingWindowRateLimiter(RedisStorage("redis://", connection_pool=client.connection_pool))
 
     def permit(self, account: ProviderAccount) -> float:
+        if account.id not in self._askers:
+            self._askers.setdefault(account.id, Combiner(self._permits))
         try:
-            return self._outage_wait(account) or self._rate_wait(account)
+            return self._askers[account.id](account)
         except redis.RedisError as error:
             log.warning("throttle_unavailable", error=type(error).__name__)
             return _REDIS_DOWN_WAIT_SECONDS
@@ -52,13 +56,20 @@ class RedisThrottle:
         except redis.RedisError as error:
             log.warning("throttle_unavailable", error=type(error).__name__)
 
-    def _outage_wait(self, account: ProviderAccount) -> float:
-        outage, gate = _keys(account)
-        failures, probes = (int(count or 0) for count in self._redis.hmget(outage, ["failures", "probes"]))
+    def _permits(self, asks: list[ProviderAccount]) -> list[float]:
+        """For the threads that ask about one account at the same time. Mostly, two calls to Redis serve them all."""
+        account = asks[-1]
+        failures, probes = (int(count or 0) for count in self._redis.hmget(_keys(account)[0], ["failures", "probes"]))
         if failures:
             self._troubled.add(account.id)
-        if failures < OUTAGE_AFTER_FAILURES:
-            return 0
+        if failures >= OUTAGE_AFTER_FAILURES:
+            return [self._probe_wait(account, probes) or self._rate_wait(account) for _ in asks]
+        if len(asks) > 1 and not self._rate_wait(account, calls=len(asks)):
+            return [0] * len(asks)
+        return [self._rate_wait(account) for _ in asks]
+
+    def _probe_wait(self, account: ProviderAccount, probes: int) -> float:
+        outage, gate = _keys(account)
         gap_seconds = min(_FIRST_PROBE_SECONDS * 2 ** min(probes, 20), self._probe_cap_seconds)
         if self._redis.set(gate, 1, nx=True, px=round(1000 * gap_seconds * random.uniform(0.5, 1))):
             self._redis.hincrby(outage, "probes")
@@ -66,9 +77,9 @@ class RedisThrottle:
         # Ask again within a second, since a probe that succeeds ends the outage at once.
         return min(max(self._redis.pttl(gate) / 1000, _LEAST_WAIT_SECONDS), 1.0)
 
-    def _rate_wait(self, account: ProviderAccount) -> float:
+    def _rate_wait(self, account: ProviderAccount, calls: int = 1) -> float:
         limit = RateLimitItemPerSecond(account.rate_limit, namespace="payonce")
-        if self._limiter.hit(limit, account.id):
+        if self._limiter.hit(limit, account.id, cost=calls):
             return 0
         return max(self._limiter.get_window_stats(limit, account.id).reset_time - time.time(), _LEAST_WAIT_SECONDS)
 

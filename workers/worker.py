@@ -38,7 +38,8 @@ def run_worker(engine: Engine, settings: Settings, queues: Sequence[str]) -> int
     worker = celery.Worker(
         hostname=f"payonce-{os.getpid()}",
         queues=list(queues),
-        pool_cls="threads",
+        # The task only hands its rows to our own threads.
+        pool_cls="solo",
         concurrency=1,
         without_mingle=True,
         without_gossip=True,

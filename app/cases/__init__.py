@@ -1,7 +1,17 @@
 """Cases: whatever Payonce cannot decide goes to a person, once, with its evidence."""
 
 from app.cases.kinds import CaseKind
-from app.cases.store import Case, Problem, close_case, get_case, list_cases, open_case, open_subjects, settle
+from app.cases.store import (
+    Case,
+    Problem,
+    close_case,
+    get_case,
+    is_open_for,
+    list_cases,
+    open_case,
+    open_subjects,
+    settle,
+)
 
 __all__ = [
     "Case",
@@ -9,6 +19,7 @@ __all__ = [
     "Problem",
     "close_case",
     "get_case",
+    "is_open_for",
     "list_cases",
     "open_case",
     "open_subjects",

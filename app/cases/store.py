@@ -78,6 +78,11 @@ _BY_ID = text(f"SELECT {columns(Case)} FROM cases WHERE id = :id")
 _OPEN_SUBJECTS = text("SELECT subject FROM cases WHERE status = 'open' AND kind = :kind")
 
 
+def is_open_for(subject: str) -> str:
+    """SQL for whether a subject has an open case. OFFSET keeps the planner from reading every open case to see."""
+    return f"EXISTS (SELECT FROM cases WHERE subject = {subject} AND status = 'open' OFFSET 0)"
+
+
 def open_case(
     conn: Connection, problem: Problem, *, merchant_id: str | None, payment_id: str | None = None, alert: bool = True
 ) -> Case | None:

@@ -3,18 +3,22 @@
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from app.db import Prepared
+from app.db import Bulk
 from app.events import deliveries
 from app.ids import new_id
 
-_EMIT = Prepared("""
+_EMIT = Bulk("""
     WITH stored AS (
-        INSERT INTO events (id, merchant_id, type, data) VALUES (:id, :merchant_id, :type, CAST(:data AS jsonb))
+        INSERT INTO events (id, merchant_id, type, data)
+        SELECT :id, :merchant_id, :type, CAST(:data AS jsonb) FROM asked
     ), queued AS (
-        INSERT INTO unsequenced_events (id) VALUES (:id)
+        INSERT INTO unsequenced_events (id) SELECT :id FROM asked
     )
-    SELECT id FROM webhook_endpoints
-    WHERE merchant_id = :merchant_id AND enabled AND events && ARRAY['*', split_part(:type, '.', 1) || '.*', :type]
+    SELECT asked.caller, endpoint.id FROM asked, LATERAL (
+        SELECT id FROM webhook_endpoints
+        WHERE merchant_id = :merchant_id AND enabled AND events && ARRAY['*', split_part(:type, '.', 1) || '.*', :type]
+        OFFSET 0
+    ) endpoint
 """)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import Connection, text
 
 from app import money
-from app.db import Prepared
+from app.db import Bulk, claim
 from app.errors import Invalid
 
 MAX_CODE_LENGTH = 200
@@ -43,7 +43,11 @@ IS_WANTED = """
     (code, currency) IN (SELECT * FROM unnest(CAST(:codes AS text[]), CAST(:currencies AS text[])))
     AND code = ANY(:codes)
 """
-_FIND = Prepared(f"SELECT code, currency, id FROM accounts WHERE merchant_id = :merchant_id AND {IS_WANTED}")
+_FIND = Bulk.select(
+    f"SELECT code, currency, id FROM accounts WHERE merchant_id = :merchant_id AND {IS_WANTED}",
+    codes="text[]",
+    currencies="text[]",
+)
 # Not FOR UPDATE, which would also stop credits, through their foreign keys.
 _LOCK = text("SELECT FROM accounts WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE")
 _CREATE = text("""
@@ -73,6 +77,8 @@ def require_open_to_merchants(code: str) -> None:
 
 
 def lock(conn: Connection, account_ids: list[int]) -> None:
+    for account_id in account_ids:
+        claim(conn, ("account", account_id))
     conn.execute(_LOCK, {"ids": account_ids})
 
 

@@ -5,27 +5,34 @@ from collections import Counter
 from sqlalchemy import Connection
 
 from app import money
-from app.db import Prepared
+from app.db import Bulk
 from app.errors import Invalid
 from app.ledger import accounts
 from app.ledger.accounts import AccountKey
 from app.ledger.balances import balances_of
 from app.ledger.journals import Journal
 
-INSERT_JOURNAL = Prepared("""
+INSERT_JOURNAL = Bulk(
+    """
     WITH journal AS (
         INSERT INTO journals (id, merchant_id, kind, reason, actor, reference, provider_id, payment_id, reverses,
                               entry_count, effective_at)
-        VALUES (:id, :merchant_id, :kind, :reason, :actor, :reference, :provider_id, :payment_id, :reverses,
-                :entry_count, coalesce(:effective_at, now()))
-        ON CONFLICT DO NOTHING RETURNING id, effective_at
+        SELECT :id, :merchant_id, :kind, :reason, :actor, :reference, :provider_id, :payment_id, :reverses,
+               :entry_count, coalesce(:effective_at, now())
+        FROM asked ON CONFLICT DO NOTHING RETURNING id, effective_at
+    ), lines AS (
+        INSERT INTO entries (journal_id, effective_at, account_id, amount, currency, line)
+        SELECT journal.*, entry.*
+        FROM asked JOIN journal ON id = :id, unnest(:account_ids, :amounts, :currencies) WITH ORDINALITY entry
     )
-    INSERT INTO entries (journal_id, effective_at, account_id, amount, currency, line)
-    SELECT journal.*, entry.*
-    FROM journal,
-         unnest(CAST(:account_ids AS bigint[]), CAST(:amounts AS bigint[]), CAST(:currencies AS text[]))
-             WITH ORDINALITY entry
-""")
+    SELECT asked.caller FROM asked JOIN journal ON id = :id
+    """,
+    entry_count="smallint",
+    effective_at="timestamptz",
+    account_ids="bigint[]",
+    amounts="bigint[]",
+    currencies="text[]",
+)
 
 
 def post(conn: Connection, merchant_id: str, journal: Journal, *, actor: str, is_fact: bool = False) -> bool:
@@ -49,7 +56,7 @@ def post(conn: Connection, merchant_id: str, journal: Journal, *, actor: str, is
         "amounts": [entry.amount for entry in entries],
         "currencies": [entry.currency for entry in entries],
     }
-    if not INSERT_JOURNAL.run(conn, values):
+    if not INSERT_JOURNAL.all(conn, values):
         return False
     if not is_fact:
         for (code, currency), left in overdrawn_by(conn, merchant_id, journal).items():

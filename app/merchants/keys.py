@@ -5,9 +5,9 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Engine, text
 
-from app.db import Prepared, columns
+from app.db import Bulk, autocommit, columns
 from app.errors import NotFound
 from app.ids import new_id
 from app.merchants import require_merchant
@@ -27,7 +27,9 @@ _INSERT = text(f"""
     INSERT INTO api_keys (id, merchant_id, digest, hint, read_only)
     VALUES (:id, :merchant_id, :digest, :hint, :read_only) RETURNING {columns(ApiKey)}
 """)
-_BY_DIGEST = Prepared(f"SELECT {columns(ApiKey)} FROM api_keys WHERE digest = :digest AND revoked_at IS NULL")
+_BY_DIGEST = Bulk.select(
+    f"SELECT {columns(ApiKey)} FROM api_keys WHERE digest = decode(:digest, 'hex') AND revoked_at IS NULL"
+)
 _LIST = text(f"""
     SELECT {columns(ApiKey)} FROM api_keys WHERE merchant_id = coalesce(:merchant_id, merchant_id) ORDER BY id
 """)
@@ -50,9 +52,10 @@ def create_key(conn: Connection, merchant_id: str, *, read_only: bool = False) -
     return ApiKey(*conn.execute(_INSERT, values).one()), secret
 
 
-def authenticate(conn: Connection, secret: str) -> ApiKey | None:
-    row = _BY_DIGEST.first(conn, {"digest": _digest(secret)})
-    return ApiKey(*row) if row else None
+def authenticate_each(engine: Engine, given: list[str]) -> list[ApiKey | None]:
+    with autocommit(engine) as conn:
+        found = _BY_DIGEST.for_each(conn, [{"digest": _digest(secret)} for secret in given])
+    return [ApiKey(*rows[0]) if rows else None for rows in found]
 
 
 def list_keys(conn: Connection, merchant_id: str | None = None) -> list[ApiKey]:

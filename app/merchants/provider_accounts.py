@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from sqlalchemy import Connection, Engine, text
 
 from app.crypto import Vault
-from app.db import Json, Prepared, columns
+from app.db import Bulk, Json, Prepared, columns
 from app.errors import Conflict, Invalid, NotFound
 from app.ids import new_id
 from app.merchants import require_merchant
@@ -89,9 +89,9 @@ class Keyring:
 
 
 _SELECT = f"SELECT {columns(ProviderAccount)} FROM provider_accounts"
-_BY_ID = Prepared(f"{_SELECT} WHERE id = :id")
-_CHOSEN = Prepared(f"""
-    {_SELECT} WHERE merchant_id = :merchant_id AND coalesce(CAST(:chosen AS text) IN (id, name), is_default)
+_BY_ID = Bulk.select(f"{_SELECT} WHERE id = :id")
+_CHOSEN = Bulk.select(f"""
+    {_SELECT} WHERE merchant_id = :merchant_id AND coalesce(:chosen IN (id, name), is_default)
 """)
 _LIST = text(f"{_SELECT} WHERE merchant_id = coalesce(:merchant_id, merchant_id) ORDER BY id")
 _LOCK_MERCHANT = text("SELECT FROM merchants WHERE id = :id FOR NO KEY UPDATE")

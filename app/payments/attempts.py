@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from sqlalchemy import Connection
 
-from app.db import Prepared
+from app.db import Bulk, by_key
 
 AttemptKind = Literal["send", "look_up"]
 Result = Literal["not_sent", "unknown", "key_spent", "refused", "answered", "unexpected", "not_found"]
@@ -26,7 +26,7 @@ class History:
         return cls(0, 0, 0, None, now)
 
 
-_HISTORY = Prepared("""
+_HISTORY = Bulk.select("""
     SELECT count(*),
            count(*) FILTER (
                WHERE kind = 'send' AND coalesce(outcome, 'unknown') IN ('unknown', 'key_spent', 'unexpected')
@@ -36,11 +36,17 @@ _HISTORY = Prepared("""
            clock_timestamp()
     FROM attempts WHERE operation_id = :operation_id
 """)
-_START = Prepared("INSERT INTO attempts (operation_id, number, kind) VALUES (:operation_id, :number, :kind)")
-_ANSWER = Prepared("""
+_START = Bulk(
+    "INSERT INTO attempts (operation_id, number, kind) SELECT :operation_id, :number, :kind FROM asked",
+    number="integer",
+)
+_ANSWER = Bulk(
+    f"""
     UPDATE attempts SET outcome = :outcome, detail = :detail, answered_at = clock_timestamp()
-    WHERE operation_id = :operation_id AND number = :number
-""")
+    FROM asked WHERE {by_key("operation_id", "operation_id")} AND number = :number
+    """,
+    number="integer",
+)
 
 
 def history(conn: Connection, operation_id: str) -> History:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine
 from tenacity import Retrying, retry_if_result, stop_after_attempt, stop_before_delay, wait_random_exponential
 
 import outbox
-from app.db import transact
+from app.groups import Groups
 from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring, ProviderAccount
 from app.payments import attempts, guard, operations, outcomes, refund_rows, store
@@ -56,6 +56,7 @@ _Over = Literal["done", "again"]
 class Dispatcher:
     def __init__(self, engine: Engine, settings: Settings, keyring: Keyring, throttle: Throttle) -> None:
         self._engine, self._settings, self._keyring, self._throttle = engine, settings, keyring, throttle
+        self._groups = Groups(engine)
         # As last read. Only the throttle, which is asked before a transaction, goes by these.
         self._accounts: dict[str, ProviderAccount] = {}
         self._installation = ""
@@ -71,7 +72,7 @@ class Dispatcher:
         def try_once() -> _Over:
             nonlocal lease
             wait_seconds = self._throttle.permit(self._account(lease.lane))
-            step = transact(self._engine, lambda conn: self._resume(conn, lease, wait_seconds))
+            step = self._groups.transact(lambda conn: self._resume(conn, lease, wait_seconds))
             while isinstance(step, _Committed):
                 lease = step.lease
                 step = self._call(step)
@@ -79,7 +80,7 @@ class Dispatcher:
 
         if self._retrying(try_once) == "again":
             delay = outbox.backoff_seconds(lease.attempt, cap_seconds=self._settings.retry_cap_seconds)
-            transact(self._engine, lambda conn: outbox.release(conn, lease, delay_seconds=delay))
+            self._groups.transact(lambda conn: outbox.release(conn, lease, delay_seconds=delay))
 
     def _resume(self, conn: Connection, lease: Lease, wait_seconds: float) -> _Committed | _Over:
         payment = store.lock_for_operation(conn, lease.subject)
@@ -139,7 +140,7 @@ class Dispatcher:
         # The charge that follows a preparation begins in the transaction that ends it, and needs its own permit.
         charge_follows = operation.kind is Kind.PREPARE and isinstance(outcome, Answered)
         wait_seconds = self._throttle.permit(account) if charge_follows else 0
-        return transact(self._engine, lambda conn: self._conclude(conn, committed, outcome, wait_seconds))
+        return self._groups.transact(lambda conn: self._conclude(conn, committed, outcome, wait_seconds))
 
     def _conclude(self, conn: Connection, committed: _Committed, outcome: Outcome, wait: float) -> _Committed | _Over:
         payment = store.lock(conn, committed.call.situation.payment.id)

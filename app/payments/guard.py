@@ -45,10 +45,10 @@ def apply_to_locked(conn: Connection, old: Payment, fact: Fact, cause: Cause) ->
         states.check(old.state, new.state, late_failure=decision.late_failure)
     if new != old or decision.touched:
         new = replace(new, version=old.version + 1)
-        if store.update(conn, new) and moved and new.state in states.PAID | states.ENDED:
+        has_a_case = store.update(conn, new, old.state if moved else None, cause)
+        if has_a_case and moved and new.state in states.PAID | states.ENDED:
             cases.settle(conn, [new.id], f"The payment is {new.state}.", kind=CaseKind.CANCEL_REFUSED)
     if moved:
-        store.log_transition(conn, old.state, new, cause)
         operations.settle(conn, new)
 
     posted = _post(conn, new, decision.journals, cause, is_fact=not isinstance(fact, RefundRequested))

@@ -32,10 +32,9 @@ def create(conn: Connection, merchant_id: str, request: PaymentRequest, cause: C
         "reference_is_unique": by_reference,
     }
     taken = by_reference and store.is_reference_in_use(conn, merchant_id, str(request.reference))
-    if taken or (payment := store.insert(conn, terms)) is None:
+    if taken or (payment := store.insert(conn, terms, cause)) is None:
         raise Conflict("duplicate_reference", "A live or paid payment already has this unique_reference.")
 
-    store.log_transition(conn, None, payment, cause)
     operation = operations.create(conn, payment, account.adapter_type.first_operation, cause)
     operations.make_due(conn, operation.id, account.id, off_session=payment.off_session)
     return views.with_operation(payment, operation)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, text
 
 import outbox
 from app import cases, topics
-from app.db import Json, Prepared, columns
+from app.db import Bulk, Json, Prepared, by_key, columns
 from app.ids import new_id
 from app.payments.states import ENDED, State
 from app.payments.store import Cause, Payment
@@ -71,25 +71,42 @@ _SETTLED_BY: dict[State, dict[Kind, Status]] = {
 }
 
 _SELECT = f"SELECT {columns(Operation)} FROM operations"
-_BY_ID = Prepared(f"{_SELECT} WHERE id = :id")
-_OPEN_OF_PAYMENT = Prepared(f"{_SELECT} WHERE payment_id = :payment_id AND closed_at IS NULL ORDER BY created_at")
+_BY_ID = Bulk.select(f"{_SELECT} WHERE id = :id")
+# The same as `closed_at IS NULL`, which would invite the planner to read the index of all open operations.
+_IS_OPEN = "status NOT IN ('succeeded', 'failed')"
+_OPEN_OF_PAYMENT = Bulk.select(f"{_SELECT} WHERE payment_id = :payment_id AND {_IS_OPEN} ORDER BY created_at")
 _OF_REFUND = text(f"{_SELECT} WHERE refund_id = :refund_id")
 _LAST = f"{_SELECT} WHERE payment_id = {{}} AND NOT internal ORDER BY created_at DESC LIMIT 1"
-_LAST_OF_PAYMENT = Prepared(_LAST.format(":payment_id"))
+_LAST_OF_PAYMENT = Bulk.select(_LAST.format(":payment_id"))
 _LAST_OF_EACH = Prepared(
     f"SELECT o.* FROM unnest(CAST(:payment_ids AS text[])) p (id), LATERAL ({_LAST.format('p.id')}) o"
 )
-_INSERT = Prepared(f"""
-    INSERT INTO operations (id, payment_id, refund_id, kind, amount, details, internal, actor, request_id)
-    VALUES (:id, :payment_id, :refund_id, :kind, :amount, :details, :internal, :actor, :request_id)
-    RETURNING {columns(Operation)}
-""")
-_FREEZE = Prepared("UPDATE operations SET request = :request WHERE id = :id RETURNING request")
-_SET_STATUS = Prepared("""
+_INSERT = Bulk(
+    f"""
+    WITH made AS (
+        INSERT INTO operations (id, payment_id, refund_id, kind, amount, details, internal, actor, request_id)
+        SELECT :id, :payment_id, :refund_id, :kind, :amount, :details, :internal, :actor, :request_id FROM asked
+        RETURNING {columns(Operation)}
+    )
+    SELECT asked.caller, made.* FROM asked JOIN made ON id = :id
+    """,
+    amount="bigint",
+    details="jsonb",
+    internal="boolean",
+)
+_FREEZE = Bulk(
+    f"UPDATE operations SET request = :request FROM asked WHERE {by_key('id', 'id')} RETURNING asked.caller, request",
+    request="jsonb",
+)
+_SET_STATUS = Bulk(
+    f"""
     UPDATE operations SET status = :status, failure = :failure, closed_at = CASE WHEN :closed THEN now() END
-    WHERE id = :id AND closed_at IS NULL
-    RETURNING EXISTS (SELECT FROM cases WHERE subject = :id AND status = 'open')
-""")
+    FROM asked WHERE {by_key("id", "id")} AND {_IS_OPEN}
+    RETURNING asked.caller, {cases.is_open_for(":id")}
+    """,
+    failure="jsonb",
+    closed="boolean",
+)
 
 
 def create(

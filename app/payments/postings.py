@@ -18,6 +18,9 @@ from app.providers.facts import DisputeMovement
 SUSPENSE = "suspense"
 DISPUTES = "disputes"
 
+# By provider account, which is never renamed.
+_clearing_accounts: dict[str, str] = {}
+
 
 def capture(conn: Connection, payment: Payment, reference: str, amount: int, currency: str, shares: Shares) -> Journal:
     entries = [
@@ -91,7 +94,9 @@ def in_suspense(conn: Connection, payment_id: str) -> dict[str, int]:
 
 
 def _clearing(conn: Connection, payment: Payment) -> str:
-    return provider_accounts.get(conn, payment.provider_id).clearing_account
+    if payment.provider_id not in _clearing_accounts:
+        _clearing_accounts[payment.provider_id] = provider_accounts.get(conn, payment.provider_id).clearing_account
+    return _clearing_accounts[payment.provider_id]
 
 
 def _journal(payment: Payment, kind: str, reference: str, entries: list[Entry], reason: str) -> Journal:

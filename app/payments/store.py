@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from psycopg.types.json import Jsonb
 from sqlalchemy import Connection, text
 
-from app import paging
-from app.db import Json, Prepared, columns
+from app import cases, paging
+from app.db import Bulk, Json, Prepared, by_key, claim, columns
 from app.errors import NotFound
 from app.payments.states import PAID, State
 from app.providers.facts import Failure, NextAction
@@ -88,32 +87,52 @@ _TERMS = (
     *("save_payment_method", "capture", "off_session", "return_url", "reference", "unique_reference"),
     *("reference_is_unique", "description", "metadata", "splits", "platform_fee"),
 )
+_TYPES = {
+    **dict.fromkeys(("version", "exponent"), "integer"),
+    **dict.fromkeys((name for name in (*_TERMS, *_GUARDED) if name.startswith("amount")), "bigint"),
+    **dict.fromkeys(("save_payment_method", "off_session", "reference_is_unique"), "boolean"),
+    **dict.fromkeys(("metadata", "splits", "platform_fee", "failure", "next_action"), "jsonb"),
+    "capture_before": "timestamptz",
+}
 
 _SELECT = f"SELECT {columns(Payment)} FROM payments"
 _BY_ID = Prepared(f"{_SELECT} WHERE id = :id AND merchant_id = coalesce(:merchant_id, merchant_id)")
 # Not FOR UPDATE, which would also block the foreign keys that point here.
-_LOCK = Prepared(f"{_BY_ID.text} FOR NO KEY UPDATE")
-_LOCK_FOR_OPERATION = Prepared(
+_LOCK = Bulk.select(f"{_BY_ID.text} FOR NO KEY UPDATE")
+_LOCK_FOR_OPERATION = Bulk.select(
     f"{_SELECT} WHERE id = (SELECT payment_id FROM operations WHERE id = :id) FOR NO KEY UPDATE"
 )
 _PROGRESS = Prepared("""
     SELECT version, (SELECT count(*) FROM operations WHERE payment_id = :id AND closed_at IS NULL)
     FROM payments WHERE id = :id
 """)
-_INSERT = Prepared(f"""
-    INSERT INTO payments ({", ".join(_TERMS)}) VALUES ({", ".join(f":{name}" for name in _TERMS)})
-    ON CONFLICT DO NOTHING RETURNING {columns(Payment)}
-""")
-_UPDATE = Prepared(f"""
-    UPDATE payments SET {", ".join(f"{name} = :{name}" for name in _GUARDED)},
-        state_since = CASE WHEN state = :state THEN state_since ELSE now() END
-    WHERE id = :id AND version = :version - 1
-    RETURNING EXISTS (SELECT FROM cases WHERE subject = :id AND status = 'open')
-""")
-_LOG = Prepared("""
+_LOG = """
     INSERT INTO transitions (payment_id, version, from_state, to_state, source, reference, actor, reason)
-    VALUES (:payment_id, :version, :from_state, :to_state, :source, :reference, :actor, :reason)
-""")
+    SELECT id, version, :from_state, state, :cause_source, :cause_reference, :cause_actor, :cause_reason
+    FROM asked JOIN written ON id = :id
+"""
+_INSERT = Bulk(
+    f"""
+    WITH written AS (
+        INSERT INTO payments ({", ".join(_TERMS)}) SELECT {", ".join(f":{name}" for name in _TERMS)} FROM asked
+        ON CONFLICT DO NOTHING RETURNING {columns(Payment)}
+    ), logged AS ({_LOG})
+    SELECT asked.caller, written.* FROM asked JOIN written ON id = :id
+    """,
+    **_TYPES,
+)
+_UPDATE = Bulk(
+    f"""
+    WITH written AS (
+        UPDATE payments SET {", ".join(f"{name} = :{name}" for name in _GUARDED)},
+            state_since = CASE WHEN state = :state THEN state_since ELSE now() END
+        FROM asked WHERE {by_key("id", "id")} AND version = :version - 1
+        RETURNING asked.caller, id, version, state
+    ), logged AS ({_LOG} WHERE :from_state IS NOT NULL)
+    SELECT caller, {cases.is_open_for("written.id")} FROM written
+    """,
+    **_TYPES,
+)
 _REFERENCE_IN_USE = text("""
     SELECT true FROM payments
     WHERE merchant_id = :merchant_id AND reference = :reference AND state NOT IN ('failed', 'cancelled', 'expired')
@@ -121,9 +140,9 @@ _REFERENCE_IN_USE = text("""
 """)
 
 
-def insert(conn: Connection, terms: Json) -> Payment | None:
+def insert(conn: Connection, terms: Json, cause: Cause) -> Payment | None:
     """None if a live or paid payment has the same unique reference."""
-    row = _INSERT.first(conn, terms | {"splits": Jsonb(terms["splits"]) if terms["splits"] else None})
+    row = _INSERT.first(conn, terms | {"splits": terms["splits"] or None} | _transition(None, cause))
     return _payment(row) if row else None
 
 
@@ -142,27 +161,35 @@ def progress(conn: Connection, payment_id: str) -> object:
 
 def lock(conn: Connection, payment_id: str, *, merchant_id: str | None = None) -> Payment:
     """This lock also covers the payment's operations, refunds and disputes."""
-    return _payment(_LOCK.first(conn, {"id": payment_id, "merchant_id": merchant_id}))
+    return _locked(conn, _LOCK.first(conn, {"id": payment_id, "merchant_id": merchant_id}))
 
 
 def lock_for_operation(conn: Connection, operation_id: str) -> Payment:
-    return _payment(_LOCK_FOR_OPERATION.first(conn, {"id": operation_id}))
+    return _locked(conn, _LOCK_FOR_OPERATION.first(conn, {"id": operation_id}))
 
 
-def update(conn: Connection, payment: Payment) -> bool:
-    """Write the version that follows the stored one. Return whether the payment has an open case of its own."""
-    if (written := _UPDATE.first(conn, vars(payment))) is None:
+def update(conn: Connection, payment: Payment, moved_from: State | None, cause: Cause) -> bool:
+    """Write the version that follows the stored one, and its transition if it made one.
+
+    Return whether the payment has an open case of its own.
+    """
+    if (written := _UPDATE.first(conn, vars(payment) | _transition(moved_from, cause))) is None:
         raise StaleRead(payment.id)
     return bool(written[0])
 
 
-def log_transition(conn: Connection, old: State | None, payment: Payment, cause: Cause) -> None:
-    transition = {"payment_id": payment.id, "version": payment.version, "from_state": old, "to_state": payment.state}
-    _LOG.run(conn, transition | vars(cause))
-
-
 def list_payments(conn: Connection, window: paging.Window, **equal: str | None) -> paging.Page[Payment]:
     return paging.newest_first(conn, "payments", Payment, equal, window)
+
+
+def _transition(old: State | None, cause: Cause) -> Json:
+    return {"from_state": old} | {f"cause_{name}": value for name, value in vars(cause).items()}
+
+
+def _locked(conn: Connection, row: tuple[Any, ...] | None) -> Payment:
+    payment = _payment(row)
+    claim(conn, payment.id)
+    return payment
 
 
 def _payment(row: tuple[Any, ...] | None) -> Payment:

@@ -1,13 +1,17 @@
 """What a request handler works with."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from flask import current_app
 from sqlalchemy import Engine
 
+from app.groups import Groups
+from app.merchants.keys import ApiKey
 from app.merchants.provider_accounts import Keyring
 from app.settings import Settings
+from outbox.bell import Bell
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,9 @@ class Services:
     settings: Settings
     keyring: Keyring
     waiters: threading.Semaphore
+    authenticate: Callable[[str], ApiKey | None]
+    groups: Groups
+    bell: Bell
 
 
 def services() -> Services:

@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from functools import partial
 from importlib.metadata import version
 
 import structlog
@@ -10,13 +11,17 @@ from flask import Flask, Response, g, request
 from flask_openapi import OpenAPI
 from sqlalchemy import Engine
 
+from app.combining import Combiner
+from app.groups import Groups
 from app.ids import new_id
+from app.merchants import keys
 from app.merchants.provider_accounts import Keyring
 from app.sensitive import redact
 from app.settings import Settings
 from app.web import bodies, console, docs, health, metrics, problems, provider_webhooks
 from app.web.api import BLUEPRINTS
-from app.web.context import Services
+from app.web.context import Services, services
+from outbox.bell import Bell
 
 log = structlog.get_logger()
 
@@ -36,11 +41,15 @@ def create_app(engine: Engine, settings: Settings) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = bodies.MAX_BODY_BYTES
     # A quarter of the threads never wait, so that waiters cannot starve intake.
     waiters = threading.Semaphore(settings.web_threads * 3 // 4)
-    app.extensions["payonce"] = Services(engine, settings, Keyring(settings), waiters)
+    authenticate = Combiner(partial(keys.authenticate_each, engine))
+    app.extensions["payonce"] = Services(
+        engine, settings, Keyring(settings), waiters, authenticate, Groups(engine), Bell(engine)
+    )
 
     app.before_request(_start_request)
     app.before_request(bodies.check_url)
     app.after_request(_finish_request)
+    app.after_request(_wake_relays)
     problems.install(app)
     for api in BLUEPRINTS:
         app.register_api(api)
@@ -61,6 +70,12 @@ def _start_request() -> None:
     structlog.contextvars.bind_contextvars(request_id=g.request_id)
     if in_path := re.match(r"/v1/payments/(pay_[0-9a-z]{26})(/|$)", request.path):
         structlog.contextvars.bind_contextvars(payment_id=in_path[1])
+
+
+def _wake_relays(response: Response) -> Response:
+    if request.method == "POST" and response.status_code < 300:
+        response.call_on_close(services().bell.ring)
+    return response
 
 
 def _finish_request(response: Response) -> Response:

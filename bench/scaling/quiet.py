@@ -8,7 +8,7 @@ import click
 from bench import rig, tables, trial, usage
 from bench.contenders import Shape, start_payonce
 
-_DEFAULTS = Shape(web_processes=1, workers=1, threads=16)
+_DEFAULTS = Shape(web_processes=1, workers=1, threads=64)
 
 
 @click.command()

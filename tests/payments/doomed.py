@@ -1,13 +1,18 @@
 """A worker process that is killed at one of its commits."""
 
 import itertools
+import multiprocessing
 import os
 import signal
 
-import outbox
 from app import db
-from tests.world import NoThrottle
+from tests.together import gather_group, worker_groups
+from tests.world import NoThrottle, in_parallel
 from workers.handlers import RowRunner
+
+# Forking the tests' process would copy the locks of the simulator's threads, and spawning is slow.
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(["pytest", __name__])
 
 
 def work_until_killed(settings, row_ids, fatal_point):
@@ -29,7 +34,7 @@ def work_until_killed(settings, row_ids, fatal_point):
         return call
 
     engine.dialect.do_commit = perilous(engine.dialect.do_commit)
-    outbox.take = perilous(outbox.take)  # It commits by itself.
     runner = RowRunner(engine, settings, NoThrottle())
-    for row_id in row_ids:
-        runner.run(row_id)
+    if len(row_ids) > 1:
+        gather_group(worker_groups(runner), len(row_ids))
+    in_parallel(len(row_ids), lambda index: runner.run(row_ids[index]))

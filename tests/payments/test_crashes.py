@@ -1,16 +1,11 @@
 """SIGKILL just before and just after every commit that a worker makes."""
 
 import itertools
-import multiprocessing
 import signal
 
 import pytest
 
-from tests.payments.doomed import work_until_killed
-
-# Forking this process would copy the locks of the simulator's threads, and spawning is slow.
-processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["pytest", "tests.payments.doomed"])
+from tests.payments.doomed import processes, work_until_killed
 
 
 def queue(shop, work):

@@ -8,6 +8,7 @@ import redis
 from app.ids import new_id
 from app.merchants.provider_accounts import ProviderAccount
 from tests.cases.troubles import run_once
+from tests.together import gather
 from tests.world import in_parallel
 from workers.throttle import OUTAGE_AFTER_FAILURES, RedisThrottle
 
@@ -47,6 +48,20 @@ def test_workers_share_one_rate_limit_for_each_account(client, account):
     assert waits.count(0) == 3
     assert max(waits) <= 1
     assert workers[0].permit(replace(account, id=new_id("prov"))) == 0
+
+
+@pytest.mark.parametrize(
+    ("left", "failures", "granted"), [(9, 0, 8), (8, 0, 8), (3, 0, 3), (9, OUTAGE_AFTER_FAILURES, 1)]
+)
+def test_threads_that_ask_together_get_what_they_would_one_by_one(client, account, left, failures, granted):
+    account, throttle = replace(account, rate_limit=left + 1), worker(client)
+    assert throttle.permit(account) == 0
+    fail(throttle, account, failures)
+    gather(throttle._askers[account.id], 8)
+
+    assert in_parallel(8, lambda _: throttle.permit(account)).count(0) == granted
+    client.delete(f"payonce:outage:{account.id}")
+    assert [throttle.permit(account) for _ in range(10)].count(0) == left - granted
 
 
 def test_failures_with_a_success_between_them_are_no_outage(client, account):

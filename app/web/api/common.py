@@ -15,7 +15,6 @@ from app import db, idempotency, paging
 from app.errors import Forbidden, Refusal, Unauthorised
 from app.fields import Label, Time
 from app.idempotency import Reply
-from app.merchants import keys
 from app.merchants.keys import ApiKey
 from app.payments.store import Cause
 from app.web import problems
@@ -135,8 +134,13 @@ def listing(view: type[BaseModel], page: paging.Page[Any]) -> Listing[BaseModel]
     return Listing[Any](data=[view.model_validate(row) for row in page.rows], next_cursor=page.next_cursor)
 
 
-def respond_once(status: int, work: Callable[[Connection], BaseModel], *, key_required: bool = True) -> Response:
-    """Do the work and store its response under the request's key, or else replay the stored one."""
+def respond_once(
+    status: int, work: Callable[[Connection], BaseModel], *, key_required: bool = True, grouped: bool = False
+) -> Response:
+    """Do the work and store its response under the request's key, or else replay the stored one.
+
+    Work that is `grouped` may share its transaction with other requests, on the terms of `Groups.transact`.
+    """
     if not key_required and "Idempotency-Key" not in request.headers:
         return respond(db.transact(services().engine, work), status)
     key = _idempotency_key()
@@ -148,7 +152,7 @@ def respond_once(status: int, work: Callable[[Connection], BaseModel], *, key_re
 
         return idempotency.once(conn, merchant_id(), key, fingerprint, first_time)
 
-    reply = db.transact(services().engine, once)
+    reply = services().groups.transact(once) if grouped else db.transact(services().engine, once)
     headers = {"Idempotent-Replayed": "true"} if reply.replayed else {}
     return Response(reply.body, reply.status, headers, mimetype="application/json")
 
@@ -168,9 +172,7 @@ def _authenticate() -> None:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthorised("unauthorised", "Send your API key as: Authorization: Bearer API_KEY")
-    with db.autocommit(services().engine) as conn:
-        key = keys.authenticate(conn, secret.strip())
-    if key is None:
+    if (key := services().authenticate(secret.strip())) is None:
         raise Unauthorised("unauthorised", "The API key is wrong or has been revoked.")
     if key.read_only and request.method not in ("GET", "HEAD", "OPTIONS"):
         raise Forbidden("read_only_key", "This API key can only read.")

@@ -56,7 +56,7 @@ def create_payment(body: PaymentRequest) -> Response:
         structlog.contextvars.bind_contextvars(payment_id=payment.id)
         return payment
 
-    return respond_once(202, create)
+    return respond_once(202, create, grouped=True)
 
 
 @api.get("/payments", responses={200: PaymentList})

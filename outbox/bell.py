@@ -1,0 +1,63 @@
+"""Waking the relays when there is new work, so that they need not look often. A lost ring only costs time.
+
+A transaction that sends NOTIFY queues for one cluster-wide lock until it has committed. So the bell is
+rung after a commit, in a statement of its own, and at a limited rate.
+"""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from sqlalchemy import Engine, exc
+
+from outbox.prepared import Prepared, autocommit
+
+# A relay that hears a ring looks again after longer than this, and so finds the work that rang no bell.
+GAP_SECONDS = 0.025
+
+_CHANNEL = "payonce_outbox"
+_RING = Prepared(f"NOTIFY {_CHANNEL}")
+
+
+class Bell:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._silent_until = 0.0
+
+    def ring(self) -> None:
+        if (now := time.monotonic()) >= self._silent_until:
+            self._silent_until = now + GAP_SECONDS
+            with suppress(exc.SQLAlchemyError), autocommit(self._engine) as conn:
+                _RING.run(conn, {})
+
+
+class Listener:
+    """Has a connection of its own, outside the pool, which it opens again when it is lost."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._connection: Any = None
+
+    def wait(self, seconds: float) -> bool:
+        """Return whether there may be new work: the bell has rung since the last call, or nobody was listening."""
+        try:
+            if self._connection is None:
+                self._listen()
+                return True
+            return bool(list(self._connection.notifies(timeout=seconds, stop_after=1)))
+        except psycopg.Error as error:
+            self.close()
+            raise exc.OperationalError("LISTEN", None, error) from error
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _listen(self) -> None:
+        pooled = self._engine.raw_connection()
+        pooled.detach()
+        self._connection = pooled.dbapi_connection
+        self._connection.execute(f"LISTEN {_CHANNEL}")
+        self._connection.commit()

@@ -1,0 +1,195 @@
+"""Payments that share a transaction end as they would alone, and one's trouble stays its own."""
+
+import itertools
+import signal
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import psycopg
+import pytest
+from sqlalchemy import text
+
+import outbox
+from app import db
+from app.groups import Groups
+from app.payments import attempts, store
+from tests.payments.doomed import processes, work_until_killed
+from tests.together import gather_group, worker_groups
+from tests.world import in_parallel
+
+ORDER = {"amount": 1999, "currency": "USD", "payment_method": "pm_card_visa"}
+
+
+def run_together(world, row_ids):
+    sizes = gather_group(worker_groups(world.runner), len(row_ids))
+    in_parallel(len(row_ids), lambda index: world.runner.run(row_ids[index]))
+    assert sizes[0] == len(row_ids)
+
+
+def post_together(shop, *requests):
+    """Each request is a shop, a key and a body."""
+    sizes = gather_group(shop.world.app.extensions["payonce"].groups, len(requests))
+
+    def post(index):
+        sender, key, body = requests[index]
+        return sender.post("/v1/payments", body, key)
+
+    responses = in_parallel(len(requests), post)
+    assert sizes == [len(requests)]
+    return responses
+
+
+def states(shop, payment_ids):
+    return [shop.payment(payment_id)["state"] for payment_id in payment_ids]
+
+
+def test_requests_share_a_commit_and_each_keeps_its_merchant_reply_and_request_id(world, shop):
+    shops = [shop, world.add_shop("Other"), shop]
+    requests = [(shops[n], f"key-{n // 2}", ORDER | {"amount": 100 + n}) for n in range(3)]
+
+    responses = post_together(shop, *requests)
+
+    assert len(world.sql("SELECT DISTINCT CAST(xmin AS text) FROM payments")) == 1
+    request_ids = dict(world.sql("SELECT payment_id, request_id FROM operations"))
+    for (sender, key, body), response in zip(requests, responses, strict=True):
+        assert sender.payment(response.json["id"]) == response.json
+        assert response.json["amount"] == body["amount"]
+        assert request_ids[response.json["id"]] == response.headers["X-Request-Id"]
+        world.configure()
+        assert sender.post("/v1/payments", body, key).data == response.data
+
+
+def test_one_key_twice_in_a_group_is_one_payment(shop):
+    first, second, other = post_together(shop, (shop, "a", ORDER), (shop, "a", ORDER), (shop, "b", ORDER))
+
+    assert first.data == second.data != other.data
+    assert shop.world.count("payments") == 2
+
+
+def test_a_refusal_in_a_group_keeps_nothing_and_costs_the_others_nothing(shop):
+    unique = ORDER | {"unique_reference": "order-1"}
+    bodies = [unique, unique, ORDER | {"provider": "none"}, ORDER]
+
+    responses = post_together(shop, *[(shop, str(n), body) for n, body in enumerate(bodies)])
+
+    assert sorted(response.status_code for response in responses) == [202, 202, 409, 422]
+    assert [shop.world.count(table) for table in ("payments", "idempotency_keys", "outbox")] == [2, 2, 2]
+
+
+@pytest.mark.parametrize("kind", ["stripe", "adyen"])
+def test_different_work_in_a_group_ends_as_it_does_alone(world, kind):
+    def outcome(run):
+        shop = world.add_shop(kind=kind)
+        made = [shop.pay(capture=capture)["id"] for capture in ("manual", "manual", "automatic")]
+        for payment_id, route in zip(made, ("capture", "cancel", "refunds"), strict=True):
+            shop.ok(f"/v1/payments/{payment_id}/{route}")
+        methods = ["pm_card_visa", "pm_card_chargeDeclined", "pm_card_authenticationRequired"]
+        made += [shop.start_payment(amount=100 + n, payment_method=methods[n % 3]) for n in range(9)]
+        made.append(shop.start_payment(splits=[{"account": "user:1"}], platform_fee={"basis_points": 300}))
+        run(world.relay())
+        world.settle()
+        shop.hear_webhooks()
+        shop.assert_books_agree()
+        return [shop.states(each) for each in made], sorted(shop.moved()), shop.balance("user:1")
+
+    alone = outcome(lambda row_ids: [world.runner.run(row_id) for row_id in row_ids])
+
+    assert outcome(lambda row_ids: run_together(world, row_ids)) == alone
+    assert world.sql("SELECT FROM attempts GROUP BY CAST(xmin AS text) HAVING count(DISTINCT operation_id) > 2")
+
+
+def test_two_refunds_of_one_payment_in_a_group_are_both_counted(world, shop):
+    payment_id = shop.pay()["id"]
+    for amount in (500, 700):
+        shop.ok(f"/v1/payments/{payment_id}/refunds", {"amount": amount})
+
+    run_together(world, world.relay())
+
+    assert (shop.payment(payment_id)["amount_refunded"], sorted(shop.moved())) == (1200, [-700, -500, 1999])
+    shop.assert_books_agree()
+
+
+def test_members_take_turns_at_a_payment_as_separate_transactions_would(world, shop):
+    payment_id, groups = shop.start_payment(), Groups(world.engine)
+    gather_group(groups, 2)
+
+    def add_an_attempt(conn):
+        store.lock(conn, payment_id)
+        operation_id = conn.scalar(text("SELECT id FROM operations"))
+        number = attempts.history(conn, operation_id).count + 1
+        conn.execute(
+            text("INSERT INTO attempts (operation_id, number, kind) VALUES (:id, :n, 'send') ON CONFLICT DO NOTHING"),
+            {"id": operation_id, "n": number},
+        )
+        return number
+
+    assert sorted(in_parallel(2, lambda _: groups.transact(add_an_attempt))) == [1, 2]
+
+
+def test_a_locked_payment_holds_up_no_other(world, shop):
+    locked, *others = [shop.start_payment() for _ in range(4)]
+    row_ids = world.relay()
+    gather_group(worker_groups(world.runner), 4)
+
+    with ThreadPoolExecutor(4) as pool, world.engine.begin() as conn:
+        store.lock(conn, locked)
+        running = [pool.submit(world.runner.run, row_id) for row_id in row_ids]
+        list(itertools.islice(as_completed(running), 3))
+        assert states(shop, [locked, *others]) == ["created", "captured", "captured", "captured"]
+
+    assert shop.payment(locked)["state"] == "captured"
+
+
+@pytest.mark.parametrize("error", [ValueError, outbox.LeaseLost])
+def test_a_payment_that_fails_in_a_group_is_not_sent_and_the_others_are(world, shop, monkeypatch, error):
+    broken, *others = [shop.start_payment(amount=100 + n) for n in range(4)]
+    [(operation_id,)] = world.sql("SELECT id FROM operations WHERE payment_id = :id", id=broken)
+    renew = outbox.renew
+
+    def fail_for_one(conn, lease):
+        if lease.subject == operation_id:
+            raise error
+        renew(conn, lease)
+
+    monkeypatch.setattr(outbox, "renew", fail_for_one)
+
+    run_together(world, world.relay())
+
+    assert states(shop, [broken, *others]) == ["created", "captured", "captured", "captured"]
+    assert (sorted(shop.moved()), world.count("attempts"), len(shop.calls())) == ([101, 102, 103], 6, 6)
+
+
+def test_work_is_not_done_again_after_a_commit_whose_answer_was_lost(world, monkeypatch):
+    groups, commit = Groups(world.engine), world.engine.dialect.do_commit
+    gather_group(groups, 2)
+
+    def lose_the_answer(connection):
+        monkeypatch.undo()
+        commit(connection)
+        raise psycopg.OperationalError("the connection was lost")
+
+    def write(_):
+        with pytest.raises(db.UNAVAILABLE):
+            groups.transact(lambda conn: conn.execute(text("INSERT INTO outbox_lane_holds VALUES (random(), now())")))
+
+    monkeypatch.setattr(world.engine.dialect, "do_commit", lose_the_answer)
+    in_parallel(2, write)
+
+    assert world.count("outbox_lane_holds") == 2
+
+
+def test_a_worker_killed_at_any_commit_of_a_group_charges_each_payment_once(world, shop):
+    for point in itertools.count():
+        payment_ids = [shop.start_payment(amount=100 + n) for n in range(4)]
+        worker = processes.Process(target=work_until_killed, args=(world.settings, world.relay(), point))
+        worker.start()
+        worker.join()
+
+        world.settle()
+
+        assert states(shop, payment_ids) == ["captured"] * 4, point
+        assert sorted(shop.moved()) == sorted([100, 101, 102, 103] * (point + 1))
+        if worker.exitcode != -signal.SIGKILL:
+            break
+
+    assert (worker.exitcode, point >= 8) == (0, True)
+    shop.assert_books_agree()

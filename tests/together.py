@@ -1,0 +1,32 @@
+"""Making threads meet in one batch, which in production depends on timing."""
+
+import time
+
+from app.combining import Combiner
+
+
+def gather(combiner, count):
+    """The next batch does not start until `count` threads are in line. Returns the sizes of all batches from now."""
+    sizes = []
+
+    def next_batch(server):
+        deadline = time.monotonic() + 10
+        while not sizes and server.in_line and len(combiner._line) < count:
+            assert time.monotonic() < deadline, "too few threads came"
+            time.sleep(0.001)
+        if batch := Combiner._next_batch(combiner, server):
+            sizes.append(len(batch))
+        return batch
+
+    combiner._next_batch = next_batch
+    return sizes
+
+
+def gather_group(groups, count):
+    """The same for transactions, none of which runs alone first."""
+    groups._only_one.acquire(blocking=False)
+    return gather(groups._together, count)
+
+
+def worker_groups(runner):
+    return runner.handlers["operation"].__self__._groups
