@@ -20,26 +20,32 @@ class Shape:
 # For an instant provider and for a slow one: a worker for each of two cores, and enough threads to fill them.
 # `python -m bench.tuning` searches from here for the best on a given machine.
 _TUNED = {
-    "payonce": (Shape(1, 2, 8), Shape(1, 2, 96)),
+    "payonce": (Shape(1, 2, 64), Shape(1, 2, 128)),
     "textbook": (Shape(1, 2, 8), Shape(1, 2, 64)),
     "dbos": (Shape(1, 2, 16), Shape(1, 2, 64)),
 }
 _SLOW_MILLISECONDS = 50
+# For the baselines, whose pool has ten connections.
+_WEB_THREADS = 8
 
 
 def tuned(contender: str, latency_ms: int) -> Shape:
     return _TUNED[contender][latency_ms >= _SLOW_MILLISECONDS]
 
 
-def start_payonce(on: Deployment, shape: Shape, roles: tuple[str, ...] = ("web", "relay", "worker", "beat")) -> None:
+def payonce_settings(shape: Shape) -> dict[str, str]:
     # Enough for every thread to have its next row waiting, however short a row is.
     in_flight = str(max(2 * shape.workers * shape.threads, 128))
-    settings = {
+    return {
         "PAYONCE_WEB_PROCESSES": str(shape.web_processes),
         "PAYONCE_WORKER_THREADS": str(shape.threads),
         "PAYONCE_IN_FLIGHT_PER_PROVIDER": in_flight,
         "PAYONCE_IN_FLIGHT_PER_QUEUE": in_flight,
     }
+
+
+def start_payonce(on: Deployment, shape: Shape, roles: tuple[str, ...] = ("web", "relay", "worker", "beat")) -> None:
+    settings = payonce_settings(shape)
     for role in roles:
         for _ in range(shape.workers if role == "worker" else 1):
             on.start(role, "payonce", role, *(["--bind", on.address] if role == "web" else []), **settings)
@@ -85,5 +91,5 @@ def _install_baseline(on: Deployment) -> dict[str, str]:
 
 
 def _start_gunicorn(on: Deployment, shape: Shape, module: str, variables: dict[str, str]) -> None:
-    options = [f"--bind={on.address}", f"--workers={shape.web_processes}", "--threads=8"]
+    options = [f"--bind={on.address}", f"--workers={shape.web_processes}", f"--threads={_WEB_THREADS}"]
     on.start("web", "gunicorn", *options, "--no-control-socket", f"{module}:web()", **variables)

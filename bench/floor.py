@@ -1,7 +1,7 @@
 """The floor: the statements of one real payment, read from PostgreSQL's log and replayed by pgbench.
 
-It has no Python, broker or provider. It leaves out the relay and the periodic jobs, whose statements
-serve many payments at once, and adds two SELECTs that make each payment's ids.
+It has no Python, broker or provider, and its payments share no statements. It leaves out the relay and
+the periodic jobs, whose statements serve many payments at once, and adds two SELECTs that make each payment's ids.
 """
 
 import re
@@ -73,8 +73,8 @@ def record(deployment: Deployment) -> tuple[list[Statement], set[str]]:
         Statement(entry["sql"].replace("\n\t", "\n").strip("; \n"), _parameters(entry["parameters"] or ""))
         for entry in sorted(_ENTRY.finditer(second), key=lambda entry: entry["role"])
     ]
-    # A pool's ping is empty, and DEALLOCATE is the driver's housekeeping.
-    work = [each for each in statements if each.sql and not each.sql.startswith("DEALLOCATE")]
+    # A pool's ping is empty, DEALLOCATE is the driver's housekeeping, and NOTIFY is for the relay.
+    work = [each for each in statements if each.sql and not each.sql.startswith(("DEALLOCATE", "NOTIFY"))]
     return work, stamps.ids_in(first)
 
 

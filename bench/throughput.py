@@ -41,6 +41,9 @@ def show(latency_ms: int, runs: dict[str, list[Figures]]) -> None:
         rows.append([label, *values, *ratios])
     rates = [sorted(run[COMPLETED] for run in some) for some in runs.values()]
     rows.insert(1, ["  slowest and fastest run", *(f"{r[0]:.0f}-{r[-1]:.0f}" for r in rates), *[""] * len(rivals)])
+    # A machine's speed drifts, so runs that were close in time make the fairest pairs.
+    pairs = [sorted(a[COMPLETED] / b[COMPLETED] for a, b in zip(runs["payonce"], runs[n], strict=True)) for n in rivals]
+    rows.insert(2, ["  ratio within a round", *[""] * len(medians), *(f"{r[0]:.2f}-{r[-1]:.2f}x" for r in pairs)])
     tables.show([f"Provider takes {latency_ms} ms a call", *medians, *(f"vs {name}" for name in rivals)], rows)
 
 
