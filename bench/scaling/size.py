@@ -35,9 +35,13 @@ def size(small: int, large: int, repeats: int) -> None:
         deployments = [resources.enter_context(rig.deploy(on)) for _ in (small, large)]
         for deployment, payments in zip(deployments, (small, large), strict=True):
             _fill(deployment, payments)
-        few, many = (_probes(each, resources.enter_context(closing(Caller(each)))) for each in deployments)
+        callers = [resources.enter_context(closing(Caller(each))) for each in deployments]
+        few, many = map(_probes, deployments, callers)
         rows = []
         for name in few:
+            # The server drops a connection that idled through another probe. A closed one opens again.
+            for caller in callers:
+                caller.close()
             # In turn, so that whatever else the machine is doing slows both alike.
             pairs = [(_milliseconds(few[name]), _milliseconds(many[name])) for _ in range(_WARM_UP_REPEATS + repeats)]
             at_small, at_large = map(statistics.median, zip(*pairs[_WARM_UP_REPEATS:], strict=True))
