@@ -43,7 +43,7 @@ _STORED = text("""
 _STORE = Bulk(
     f"""
     UPDATE idempotency_keys SET status = :status, body = decode(:body, 'hex')
-    FROM asked WHERE {by_key("merchant_id", "merchant_id")} AND {by_key("key", "key")}
+    FROM asked WHERE {by_key("merchant_id", "merchant_id")} AND key = :key
     """,
     status="smallint",
 )
