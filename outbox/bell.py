@@ -9,13 +9,17 @@ from contextlib import suppress
 from typing import Any
 
 import psycopg
+import structlog
 from sqlalchemy import Engine, exc
 
 from outbox.prepared import Prepared, autocommit
 
+log = structlog.get_logger()
+
 # A relay that hears a ring looks again after longer than this, and so finds the work that rang no bell.
 GAP_SECONDS = 0.025
 
+_RETRY_SECONDS = 5
 _CHANNEL = "payonce_outbox"
 _RING = Prepared(f"NOTIFY {_CHANNEL}")
 
@@ -33,22 +37,28 @@ class Bell:
 
 
 class Listener:
-    """Has a connection of its own, outside the pool, which it opens again when it is lost."""
+    """Has a connection of its own, outside the pool. Without one it only sleeps, and tries again now and then."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._connection: Any = None
+        self._deaf_until = 0.0
 
     def wait(self, seconds: float) -> bool:
-        """Return whether there may be new work: the bell has rung since the last call, or nobody was listening."""
+        """Return whether there may be new work: the bell has rung since the last call, or listening has just begun."""
+        if time.monotonic() < self._deaf_until:
+            time.sleep(seconds)
+            return False
         try:
             if self._connection is None:
                 self._listen()
                 return True
             return bool(list(self._connection.notifies(timeout=seconds, stop_after=1)))
-        except psycopg.Error as error:
+        except (psycopg.Error, exc.SQLAlchemyError) as error:
+            log.warning("not_listening", error=type(error).__name__)
             self.close()
-            raise exc.OperationalError("LISTEN", None, error) from error
+            self._deaf_until = time.monotonic() + _RETRY_SECONDS
+            return False
 
     def close(self) -> None:
         if self._connection is not None:

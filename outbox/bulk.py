@@ -62,7 +62,8 @@ class Bulk:
 def by_key(column: str, name: str) -> str:
     """`column = :name` for an UPDATE, in a form that can only be planned as one index look-up for each caller.
 
-    With a plain `=`, a plan made while the table was small may go on reading the whole index.
+    With a plain `=`, a plan made while the table was small may go on reading the whole index. This is for
+    an index's first column, and the later ones need the plain form.
     """
     return f"{column} = ANY(ARRAY[:{name}])"
 

@@ -35,6 +35,12 @@ class Parked:
     last_error: str | None
 
 
+@dataclass(frozen=True)
+class Pass:
+    published: int
+    saw_work: bool  # Rows were due or a lane was held, so another pass is soon worth while.
+
+
 # Lists the lanes by hopping through the index, so that the cost does not grow with the backlog.
 _LANES = """
     WITH RECURSIVE lanes AS (
@@ -59,6 +65,7 @@ _DUE_IN_LANE = """
 _SURVEY = Prepared(f"""
     {_LANES}
     SELECT EXISTS (SELECT FROM outbox WHERE held_until <= now()) AS dropped,
+           EXISTS (SELECT FROM outbox_lane_holds WHERE until > now()) AS held,
            ARRAY(SELECT DISTINCT queue FROM open_lanes, LATERAL ({_DUE_IN_LANE} LIMIT 1) due) AS due_queues
 """)
 
@@ -99,10 +106,10 @@ _MARK_PUBLISHED = Prepared(f"""
 """)
 
 
-def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callable[[Connection, Parked], None]) -> int:
-    """Return how many rows were published. The broker is only called between transactions."""
+def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callable[[Connection, Parked], None]) -> Pass:
+    """The broker is only called between transactions."""
     with autocommit(engine) as conn:
-        any_dropped, due_queues = _SURVEY.first(conn, {})
+        any_dropped, any_held, due_queues = _SURVEY.first(conn, {})
     if any_dropped:
         with engine.begin() as conn:
             for state, *row in conn.execute(_TAKE_BACK, {"max_crashes": MAX_CRASHES}).all():
@@ -118,7 +125,7 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
         if row_ids:
             broker.publish(queue, row_ids)
             published += len(row_ids)
-    return published
+    return Pass(published, saw_work=bool(any_dropped or any_held or due_queues))
 
 
 def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> list[int]:

@@ -2,7 +2,6 @@
 
 import signal
 import threading
-import time
 
 import structlog
 from sqlalchemy import Engine
@@ -16,10 +15,9 @@ from workers.broker import UNAVAILABLE, CeleryBroker
 
 log = structlog.get_logger()
 
-# The web processes ring when they have work. Whatever else falls due, such as a retry, is found by looking:
-# often after work was seen, and less often the longer it has been quiet.
-_BUSY_SECONDS = 2 * bell.GAP_SECONDS
-_IDLE_SECONDS = 0.5
+# The web processes ring when they bring work. Whatever else falls due, such as a retry, is found by looking.
+_BUSY_SECONDS = bell.GAP_SECONDS + 0.005
+_IDLE_SECONDS = 0.25
 _OUTAGE_WAIT_SECONDS = 1.0
 _IN_FLIGHT_PER_ENDPOINT = 4
 
@@ -38,19 +36,19 @@ def run_relay(engine: Engine, settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     log.info("relay_ready")
-    listener, rest_seconds, busy_at = bell.Listener(engine), 0.0, time.monotonic()
+    listener, rest_seconds, listen_seconds = bell.Listener(engine), 0.0, 0.0
     while not stopping.wait(rest_seconds):
+        rang = listener.wait(listen_seconds)
+        rest_seconds, listen_seconds = _OUTAGE_WAIT_SECONDS, 0
         try:
-            quiet_seconds = time.monotonic() - busy_at
-            rang = listener.wait(0 if rest_seconds else min(max(quiet_seconds / 4, _BUSY_SECONDS), _IDLE_SECONDS))
-            published = relay_once(engine, broker, bounds, parked.report)
+            done = relay_once(engine, broker, bounds, parked.report)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
-            rest_seconds = _OUTAGE_WAIT_SECONDS
         except UNAVAILABLE as error:
             log.error("broker_unavailable", error=str(error))
-            rest_seconds = _OUTAGE_WAIT_SECONDS
         else:
-            busy_at = time.monotonic() if rang or published else busy_at
-            # When rows come several at a time, answering every ring would cost a pass and a message for each.
-            rest_seconds = _BUSY_SECONDS if published > 1 else 0
+            if done.published > 1:
+                # Answering every ring would now cost a pass and a message for each row.
+                rest_seconds = _BUSY_SECONDS
+            else:
+                rest_seconds, listen_seconds = 0, _BUSY_SECONDS if rang or done.saw_work else _IDLE_SECONDS

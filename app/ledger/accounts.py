@@ -43,8 +43,13 @@ IS_WANTED = """
     (code, currency) IN (SELECT * FROM unnest(CAST(:codes AS text[]), CAST(:currencies AS text[])))
     AND code = ANY(:codes)
 """
+# The currency is matched outside, or a plan made on a small table may read every account that has it.
 _FIND = Bulk.select(
-    f"SELECT code, currency, id FROM accounts WHERE merchant_id = :merchant_id AND {IS_WANTED}",
+    """
+    SELECT account.* FROM unnest(:codes, :currencies) wanted (code, currency), LATERAL (
+        SELECT code, currency, id FROM accounts WHERE merchant_id = :merchant_id AND code = wanted.code OFFSET 0
+    ) account WHERE account.currency = wanted.currency
+    """,
     codes="text[]",
     currencies="text[]",
 )

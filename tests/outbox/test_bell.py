@@ -1,6 +1,9 @@
 """Waking the relay."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Event
+from unittest.mock import Mock
 
 import pytest
 
@@ -8,6 +11,7 @@ from app import db
 from outbox import bell
 from outbox.bell import Bell, Listener
 from tests.world import make_settings
+from workers import relay
 
 
 @pytest.fixture
@@ -38,26 +42,35 @@ def test_the_bell_rings_once_in_each_gap(world, listener, monkeypatch):
     assert not listener.wait(0.05)
 
 
-def test_a_lost_connection_is_reported_and_then_replaced(world, listener):
-    world.sql(
-        """
-        SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-        WHERE datname = current_database() AND pid = :pid
-    """,
-        pid=listener._connection.info.backend_pid,
-    )
-    with pytest.raises(db.UNAVAILABLE):
-        listener.wait(10)
+def test_a_lost_connection_is_replaced(world, listener, monkeypatch):
+    monkeypatch.setattr(bell, "_RETRY_SECONDS", 0)
+    world.sql("SELECT pg_terminate_backend(:pid, 5000)", pid=listener._connection.info.backend_pid)
 
-    assert (listener.wait(0), listener.wait(0)) == (True, False)
+    assert [listener.wait(seconds) for seconds in (10, 0, 0)] == [False, True, False]
     Bell(world.engine).ring()
     assert listener.wait(10)
 
 
-def test_with_no_database_a_ring_is_dropped_and_listening_fails(tmp_path):
+def test_with_no_database_neither_ringing_nor_listening_fails(tmp_path):
     engine = db.connect(make_settings(database_url=f"postgresql:///none?host={tmp_path}"))
+    listener = Listener(engine)
 
     Bell(engine).ring()
 
-    with pytest.raises(db.UNAVAILABLE):
-        Listener(engine).wait(0)
+    assert (listener.wait(0), listener.wait(0)) == (False, False)
+
+
+def test_a_relay_that_cannot_listen_still_publishes(world, shop, monkeypatch):
+    stops, published = [], Event()
+    monkeypatch.setattr(bell, "_CHANNEL", "not a channel")
+    monkeypatch.setattr(relay, "CeleryBroker", lambda _: world.broker)
+    monkeypatch.setattr(relay, "signal", Mock(signal=lambda _, stop: stops.append(stop)))
+    monkeypatch.setattr(world.broker, "publish", lambda *_: published.set())
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(relay.run_relay, world.engine, world.settings)
+        shop.start_payment()
+        in_time = published.wait(10)
+        stops[0]()
+
+    assert in_time

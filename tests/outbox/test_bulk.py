@@ -100,4 +100,5 @@ def test_a_plan_made_on_small_tables_still_finds_each_row_by_its_key(world, shop
     found = [scan for plan in plans for scan in scans(plan)]
     assert len(found) > 20
     assert [scan for scan in found if "Index Cond" not in scan] == []
-    assert [scan for scan in found if scan["Index Name"] == "idempotency_keys_pkey" and "Filter" in scan] == []
+    keyed_by_merchant_first = [scan for scan in found if scan["Index Name"].startswith(("idempotency", "accounts"))]
+    assert [scan for scan in keyed_by_merchant_first if "Filter" in scan] == []

@@ -4,7 +4,7 @@ import pytest
 
 import outbox
 from outbox import LeaseLost, Topic, rows
-from outbox.relay import MAX_CRASHES, Bounds, relay_once
+from outbox.relay import MAX_CRASHES, Bounds, Pass, relay_once
 from tests.module_world import one_world_per_module  # noqa: F401
 from tests.world import ListBroker, in_parallel
 
@@ -264,3 +264,15 @@ def test_backoff_doubles_up_to_its_cap_with_full_jitter(monkeypatch, attempt, mo
     monkeypatch.setattr(rows.random, "uniform", lambda *limits: limits)
 
     assert outbox.backoff_seconds(attempt, cap_seconds=60) == (0, most)
+
+
+def test_a_pass_says_when_rows_wait_for_room_or_for_a_hold_to_end(box):
+    assert box.publish() == Pass(0, saw_work=False)
+    box.add("a")
+    assert box.publish(per_lane=0) == Pass(0, saw_work=True)
+    assert box.publish() == Pass(1, saw_work=True)
+    assert box.publish() == Pass(0, saw_work=False)
+
+    box.do(outbox.put_back, box.take("a"), hold_seconds=60)
+
+    assert box.publish() == Pass(0, saw_work=True)

@@ -32,7 +32,7 @@ def test_each_payment_happens_once_though_messages_repeat_and_redis_is_wiped(wor
     payment_ids = {shop.start_payment(amount=amount) for amount in amounts}
 
     def relay():
-        return relay_once(world.engine, broker, bounds_for(world.settings), parked.report)
+        return relay_once(world.engine, broker, bounds_for(world.settings), parked.report).published
 
     assert (relay(), broker.depth("provider")) == (6, 2)
     connect_redis(world.settings).flushall()

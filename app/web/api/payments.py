@@ -51,12 +51,9 @@ def create_payment(body: PaymentRequest) -> Response:
     It is stored and will be carried out. Read it with `wait` to learn the result.
     """
 
-    def create(conn: Connection) -> BaseModel:
-        payment = intake.create(conn, merchant_id(), body, cause())
-        structlog.contextvars.bind_contextvars(payment_id=payment.id)
-        return payment
-
-    return respond_once(202, create, grouped=True)
+    response = respond_once(202, lambda conn: intake.create(conn, merchant_id(), body, cause()), grouped=True)
+    structlog.contextvars.bind_contextvars(payment_id=response.get_json()["id"])
+    return response
 
 
 @api.get("/payments", responses={200: PaymentList})
