@@ -49,7 +49,7 @@ def show(latency_ms: int, runs: dict[str, list[Figures]]) -> None:
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--contender", "-c", "names", type=click.Choice(NAMES), multiple=True, default=NAMES)
-@click.option("--payments", type=click.IntRange(1, 100_000), default=1000, help="In each run.")
+@click.option("--payments", type=click.IntRange(1, 100_000), default=2000, help="In each run.")
 @click.option("--rounds", type=click.IntRange(1, 100), default=3)
 @click.option("--latency", "latencies", type=click.IntRange(0, 5000), multiple=True, default=[0, 300], help="In ms.")
 @click.option("--shape", "shapes", multiple=True, callback=_shapes, metavar="NAME=WEBS,WORKERS,THREADS")

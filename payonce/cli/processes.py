@@ -1,5 +1,6 @@
 """The Procfile's processes."""
 
+import gc
 import re
 import sys
 
@@ -32,6 +33,7 @@ def web(bind: str | None) -> None:
     engine, settings = open_database()
     check_secret_key(engine, settings)
     engine.dispose()
+    _spare_the_collector()
     serve(lambda: create_app(db.connect(settings), settings), settings, bind or f"127.0.0.1:{settings.port}")
 
 
@@ -56,6 +58,7 @@ def worker(queues: str | None) -> None:
         raise click.BadParameter(f"the queues are {', '.join(QUEUES)}", param_hint="--queues")
     engine, settings = open_database()
     check_secret_key(engine, settings)
+    _spare_the_collector()
     sys.exit(run_worker(engine, settings, chosen))
 
 
@@ -65,3 +68,9 @@ def beat() -> None:
     from workers.beat import run_beat
 
     run_beat(*open_database())
+
+
+def _spare_the_collector() -> None:
+    """What has been imported stays for good, and a full collection would stop every thread to look through it."""
+    gc.freeze()
+    gc.set_threshold(10_000)
