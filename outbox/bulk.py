@@ -74,7 +74,7 @@ class Collision(Exception):
 
 def claim(conn: Connection, lock: Hashable) -> None:
     """Call this with every lock. PostgreSQL does not keep apart those who share a transaction."""
-    if (member := _member_on(conn)) is not None and member.holders.setdefault(lock, member) is not member:
+    if (member := _member_on(conn)) is not None and member.holders.setdefault(lock, id(member)) != id(member):
         raise Collision
 
 
@@ -84,7 +84,7 @@ class Work(NamedTuple):
 
 
 class _Member(greenlet):
-    def __init__(self, work: Work, conn: Connection, holders: dict[Hashable, Self]) -> None:
+    def __init__(self, work: Work, conn: Connection, holders: dict[Hashable, int]) -> None:
         super().__init__(work.run)
         self.gr_context = work.context
         self.conn, self.holders, self.step = conn, holders, getcurrent()
@@ -98,7 +98,8 @@ def _member_on(conn: Connection) -> _Member | None:
 
 def in_step(conn: Connection, works: Sequence[Work]) -> list[Any]:
     """Run each function, and return the results. The first error ends them all."""
-    holders: dict[Hashable, _Member] = {}
+    # By id, since the collector cannot see a cycle through a dict that was given a running greenlet.
+    holders: dict[Hashable, int] = {}
     members = [_Member(work, conn, holders) for work in works]
     paused: dict[Bulk, list[tuple[_Member, Values]]] = {}
 

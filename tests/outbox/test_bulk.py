@@ -1,9 +1,11 @@
 """Statements that serve many callers."""
 
 import gc
+import weakref
 from datetime import UTC, datetime
 
 import pytest
+from greenlet import getcurrent
 from sqlalchemy import text
 
 from outbox.bulk import Bulk, Collision, Work, claim, in_step
@@ -76,6 +78,18 @@ def test_two_functions_cannot_hold_one_lock_and_the_error_ends_both(world):
         run_in_step(world, hold, hold)
 
     assert len(ended) == 3
+
+
+def test_nothing_is_kept_of_a_function_that_has_ended(world):
+    def hold(conn):
+        claim(conn, "lock")
+        COUNT_TO.run(conn, {"last": 1})
+        return weakref.ref(getcurrent())
+
+    [member] = run_in_step(world, hold)
+    gc.collect()
+
+    assert member() is None
 
 
 def scans(plan):
