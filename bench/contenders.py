@@ -20,7 +20,7 @@ class Shape:
 # For an instant provider and for a slow one: a worker for each of two cores, and enough threads to fill them.
 # `python -m bench.tuning` searches from here for the best on a given machine.
 _TUNED = {
-    "payonce": (Shape(1, 2, 128), Shape(1, 2, 128)),
+    "payonce": (Shape(1, 2, 64), Shape(1, 2, 128)),
     "textbook": (Shape(1, 2, 4), Shape(1, 2, 48)),
     "dbos": (Shape(1, 2, 16), Shape(1, 2, 64)),
 }
