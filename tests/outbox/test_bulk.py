@@ -1,6 +1,8 @@
 """Statements that serve many callers."""
 
 import gc
+import importlib
+import pkgutil
 import weakref
 from datetime import UTC, datetime
 
@@ -8,6 +10,8 @@ import pytest
 from greenlet import getcurrent
 from sqlalchemy import text
 
+import app
+import outbox
 from outbox.bulk import Bulk, Collision, Work, claim, in_step
 from outbox.prepared import Prepared
 
@@ -92,6 +96,12 @@ def test_nothing_is_kept_of_a_function_that_has_ended(world):
     assert member() is None
 
 
+def bulk_statements():
+    found = [*pkgutil.walk_packages(app.__path__, "app."), *pkgutil.walk_packages(outbox.__path__, "outbox.")]
+    values = [value for module in found for value in vars(importlib.import_module(module.name)).values()]
+    return {value.prepared.text for value in values if type(value) is Bulk}
+
+
 def scans(plan):
     if "Index Name" in plan or plan["Node Type"] == "Seq Scan":
         yield plan
@@ -106,7 +116,7 @@ def test_a_plan_made_on_small_tables_still_finds_each_row_by_its_key(world, shop
         shop.pay()
     with world.owner.connect().execution_options(isolation_level="AUTOCOMMIT") as conn:
         conn.execute(text("VACUUM ANALYZE"))
-    statements = [each.prepared.text for each in gc.get_objects() if type(each) is Bulk]
+    statements = bulk_statements()
 
     with world.engine.connect() as conn:
         plans = [conn.scalar(text(f"EXPLAIN (FORMAT JSON) {sql}"), {"callers": "[]"})[0]["Plan"] for sql in statements]
