@@ -39,6 +39,7 @@ class Parked:
 class Pass:
     published: int
     saw_work: bool  # Rows were due or a lane was held, so another pass is soon worth while.
+    untaken: int = 0  # The fewest rows that any queue with due rows still had waiting for a thread.
 
 
 # Lists the lanes by hopping through the index, so that the cost does not grow with the backlog.
@@ -87,7 +88,8 @@ _MY_TURN = Prepared("SELECT pg_try_advisory_xact_lock(hashtext('payonce.relay'))
 
 _MARK_PUBLISHED = Prepared(f"""
     {_LANES}, in_flight AS (
-        SELECT lane, count(*) AS rows FROM outbox WHERE held_until IS NOT NULL AND queue = :queue GROUP BY lane
+        SELECT lane, count(*) AS rows, count(*) FILTER (WHERE state = 'published') AS untaken
+        FROM outbox WHERE held_until IS NOT NULL AND queue = :queue GROUP BY lane
     ), picked AS (
         SELECT due.id FROM open_lanes LEFT JOIN in_flight USING (lane), LATERAL (
             {_DUE_IN_LANE} LIMIT greatest(:per_lane - coalesce(in_flight.rows, 0), 0) FOR UPDATE SKIP LOCKED
@@ -102,7 +104,8 @@ _MARK_PUBLISHED = Prepared(f"""
         WHERE id = ANY(ARRAY(SELECT id FROM picked))
         RETURNING id, priority, due_at
     )
-    SELECT id FROM marked ORDER BY priority, due_at
+    SELECT ARRAY(SELECT id FROM marked ORDER BY priority, due_at),
+           (SELECT CAST(coalesce(sum(untaken), 0) AS integer) FROM in_flight)
 """)
 
 
@@ -116,21 +119,23 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
                 if state == "parked":
                     on_parked(conn, Parked(*row))
 
-    published = 0
+    published, untaken = 0, []
     for queue in due_queues:
         # Messages that no worker is reading count against the bound, or an outage would multiply them.
         broker_room = bounds.per_queue - broker.depth(queue)
         with engine.begin() as conn:
-            row_ids = _mark_published(conn, queue, bounds, broker_room)
+            row_ids, waiting = _mark_published(conn, queue, bounds, broker_room)
+        untaken.append(waiting)
         if row_ids:
             broker.publish(queue, row_ids)
             published += len(row_ids)
-    return Pass(published, saw_work=bool(any_dropped or any_held or due_queues))
+    return Pass(published, saw_work=bool(any_dropped or any_held or due_queues), untaken=min(untaken, default=0))
 
 
-def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> list[int]:
+def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> tuple[list[int], int]:
+    """Return the rows, and how many earlier ones no worker has taken yet."""
     if broker_room <= 0 or not _MY_TURN.first(conn, {})[0]:
-        return []
+        return [], 0
     limits = {
         "queue": queue,
         "per_queue": bounds.per_queue,
@@ -138,4 +143,5 @@ def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: i
         "broker_room": broker_room,
         "cap_seconds": bounds.republish_cap_seconds,
     }
-    return [row_id for (row_id,) in _MARK_PUBLISHED.all(conn, limits)]
+    row_ids, untaken = _MARK_PUBLISHED.first(conn, limits)
+    return row_ids, untaken

@@ -5,13 +5,13 @@ import time
 from app.combining import Combiner
 
 
-def gather(combiner, count):
-    """The next batch does not start until `count` threads are in line. Returns the sizes of all batches from now."""
+def gather(combiner, count, batches=1):
+    """The next batches do not start until `count` threads are in line. Returns the sizes of all batches from now."""
     sizes = []
 
     def next_batch(server):
         deadline = time.monotonic() + 10
-        while not sizes and server.in_line and len(combiner._line) < count:
+        while len(sizes) < batches and server.in_line and len(combiner._line) < count:
             assert time.monotonic() < deadline, "too few threads came"
             time.sleep(0.001)
         if batch := Combiner._next_batch(combiner, server):
@@ -22,11 +22,12 @@ def gather(combiner, count):
     return sizes
 
 
-def gather_group(groups, count):
+def gather_group(groups, count, batches=1):
     """The same for transactions, none of which runs alone first."""
     groups._only_one.acquire(blocking=False)
-    return gather(groups._together, count)
+    return gather(groups._together, count, batches)
 
 
-def worker_groups(runner):
-    return runner.handlers["operation"].__self__._groups
+def gather_rows(runner, count):
+    """A worker's first transaction takes the rows, and its second begins their work."""
+    return gather_group(runner._groups, count, batches=2)

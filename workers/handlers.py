@@ -30,9 +30,9 @@ class RowRunner:
         keyring = Keyring(settings)
         self._engine = engine
         self._settings = settings
-        self._takers = Groups(engine)
+        self._groups = Groups(engine)
         self.handlers: dict[str, Callable[[Lease], None]] = {
-            topics.OPERATION.name: Dispatcher(engine, settings, keyring, throttle).run,
+            topics.OPERATION.name: Dispatcher(engine, settings, keyring, throttle, self._groups).run,
             topics.INBOX.name: partial(inbox.process, engine, settings, keyring),
             topics.REPORT.name: partial(pulling.import_announced_report, engine, settings, keyring),
             topics.DELIVERY.name: partial(sending.send, engine, settings, keyring.vault),
@@ -45,7 +45,7 @@ class RowRunner:
         structlog.contextvars.bind_contextvars(row_id=row_id)
         try:
             seconds = self._settings.lease_seconds
-            if lease := self._takers.transact(lambda conn: outbox.take(conn, row_id, lease_seconds=seconds)):
+            if lease := self._groups.transact(lambda conn: outbox.take(conn, row_id, lease_seconds=seconds)):
                 self._handle(lease)
         except outbox.LeaseLost:
             log.warning("lease_lost")

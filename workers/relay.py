@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from typing import NamedTuple
 
 import structlog
 from sqlalchemy import Engine
@@ -10,16 +11,33 @@ from app import db
 from app.reconciliation import parked
 from app.settings import Settings
 from outbox import bell
-from outbox.relay import Bounds, relay_once
+from outbox.relay import Bounds, Pass, relay_once
 from workers.broker import UNAVAILABLE, CeleryBroker
 
 log = structlog.get_logger()
 
 # The web processes ring when they bring work. Whatever else falls due, such as a retry, is found by looking.
 _BUSY_SECONDS = bell.GAP_SECONDS + 0.005
+_BACKLOG_SECONDS = 4 * _BUSY_SECONDS
+_LEAST_BACKLOG = 16
 _IDLE_SECONDS = 0.25
 _OUTAGE_WAIT_SECONDS = 1.0
 _IN_FLIGHT_PER_ENDPOINT = 4
+
+
+class Pause(NamedTuple):
+    seconds: float
+    until_rung: bool = False
+
+
+def pause_after(done: Pass, *, rang: bool) -> Pause:
+    if done.untaken > max(4 * done.published, _LEAST_BACKLOG):
+        # The workers have enough to last, and fewer, larger passes leave them more of the machine.
+        return Pause(_BACKLOG_SECONDS)
+    if done.published > 1:
+        # Answering every ring would now cost a pass and a message for each row.
+        return Pause(_BUSY_SECONDS)
+    return Pause(_BUSY_SECONDS if rang or done.saw_work else _IDLE_SECONDS, until_rung=True)
 
 
 def bounds_for(settings: Settings) -> Bounds:
@@ -36,19 +54,15 @@ def run_relay(engine: Engine, settings: Settings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     log.info("relay_ready")
-    listener, rest_seconds, listen_seconds = bell.Listener(engine), 0.0, 0.0
-    while not stopping.wait(rest_seconds):
-        rang = listener.wait(listen_seconds)
-        rest_seconds, listen_seconds = _OUTAGE_WAIT_SECONDS, 0
+    listener, rang = bell.Listener(engine), False
+    while not stopping.is_set():
+        pause = Pause(_OUTAGE_WAIT_SECONDS)
         try:
-            done = relay_once(engine, broker, bounds, parked.report)
+            pause = pause_after(relay_once(engine, broker, bounds, parked.report), rang=rang)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
         except UNAVAILABLE as error:
             log.error("broker_unavailable", error=str(error))
-        else:
-            if done.published > 1:
-                # Answering every ring would now cost a pass and a message for each row.
-                rest_seconds = _BUSY_SECONDS
-            else:
-                rest_seconds, listen_seconds = 0, _BUSY_SECONDS if rang or done.saw_work else _IDLE_SECONDS
+        if not pause.until_rung:
+            stopping.wait(pause.seconds)
+        rang = listener.wait(pause.seconds if pause.until_rung else 0)

@@ -54,9 +54,11 @@ _Over = Literal["done", "again"]
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, settings: Settings, keyring: Keyring, throttle: Throttle) -> None:
+    def __init__(
+        self, engine: Engine, settings: Settings, keyring: Keyring, throttle: Throttle, groups: Groups
+    ) -> None:
         self._engine, self._settings, self._keyring, self._throttle = engine, settings, keyring, throttle
-        self._groups = Groups(engine)
+        self._groups = groups
         # As last read. Only the throttle, which is asked before a transaction, goes by these.
         self._accounts: dict[str, ProviderAccount] = {}
         self._installation = ""

@@ -276,3 +276,14 @@ def test_a_pass_says_when_rows_wait_for_room_or_for_a_hold_to_end(box):
     box.do(outbox.put_back, box.take("a"), hold_seconds=60)
 
     assert box.publish() == Pass(0, saw_work=True)
+
+
+def test_a_pass_counts_the_rows_that_wait_for_a_thread_in_the_least_busy_queue(box):
+    box.add(*"abcde")
+    assert box.publish(per_lane=3) == Pass(3, saw_work=True, untaken=0)
+    box.take("a")
+    assert box.publish(per_lane=4) == Pass(1, saw_work=True, untaken=2)
+
+    box.add("z", topic=OTHER)
+
+    assert box.publish(per_lane=4) == Pass(1, saw_work=True, untaken=0)

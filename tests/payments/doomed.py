@@ -6,7 +6,7 @@ import os
 import signal
 
 from app import db
-from tests.together import gather_group, worker_groups
+from tests.together import gather_rows
 from tests.world import NoThrottle, in_parallel
 from workers.handlers import RowRunner
 
@@ -36,5 +36,5 @@ def work_until_killed(settings, row_ids, fatal_point):
     engine.dialect.do_commit = perilous(engine.dialect.do_commit)
     runner = RowRunner(engine, settings, NoThrottle())
     if len(row_ids) > 1:
-        gather_group(worker_groups(runner), len(row_ids))
+        gather_rows(runner, len(row_ids))
     in_parallel(len(row_ids), lambda index: runner.run(row_ids[index]))

@@ -13,16 +13,16 @@ from app import db
 from app.groups import Groups
 from app.payments import attempts, store
 from tests.payments.doomed import processes, work_until_killed
-from tests.together import gather_group, worker_groups
+from tests.together import gather_group, gather_rows
 from tests.world import in_parallel
 
 ORDER = {"amount": 1999, "currency": "USD", "payment_method": "pm_card_visa"}
 
 
 def run_together(world, row_ids):
-    sizes = gather_group(worker_groups(world.runner), len(row_ids))
+    sizes = gather_rows(world.runner, len(row_ids))
     in_parallel(len(row_ids), lambda index: world.runner.run(row_ids[index]))
-    assert sizes[0] == len(row_ids)
+    assert sizes[:2] == [len(row_ids)] * 2
 
 
 def post_together(shop, *requests):
@@ -128,7 +128,7 @@ def test_members_take_turns_at_a_payment_as_separate_transactions_would(world, s
 def test_a_locked_payment_holds_up_no_other(world, shop):
     locked, *others = [shop.start_payment() for _ in range(4)]
     row_ids = world.relay()
-    gather_group(worker_groups(world.runner), 4)
+    gather_rows(world.runner, 4)
 
     with ThreadPoolExecutor(4) as pool, world.engine.begin() as conn:
         store.lock(conn, locked)
