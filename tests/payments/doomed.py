@@ -1,4 +1,4 @@
-"""A worker process that is killed at one of its commits."""
+"""Processes that are killed at one of their commits."""
 
 import itertools
 import multiprocessing
@@ -6,7 +6,8 @@ import os
 import signal
 
 from app import db
-from tests.together import gather_rows
+from app.web.factory import create_app
+from tests.together import gather_group, gather_rows
 from tests.world import NoThrottle, in_parallel
 from workers.handlers import RowRunner
 
@@ -15,7 +16,7 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["pytest", __name__])
 
 
-def work_until_killed(settings, row_ids, fatal_point):
+def doomed_engine(settings, fatal_point):
     """Point 0 is just before the first commit, 1 just after it, 2 just before the second, and so on."""
     engine = db.connect(settings)
     points = itertools.count()
@@ -34,7 +35,23 @@ def work_until_killed(settings, row_ids, fatal_point):
         return call
 
     engine.dialect.do_commit = perilous(engine.dialect.do_commit)
-    runner = RowRunner(engine, settings, NoThrottle())
+    return engine
+
+
+def work_until_killed(settings, row_ids, fatal_point):
+    runner = RowRunner(doomed_engine(settings, fatal_point), settings, NoThrottle())
     if len(row_ids) > 1:
         gather_rows(runner, len(row_ids))
     in_parallel(len(row_ids), lambda index: runner.run(row_ids[index]))
+
+
+def accept_until_killed(settings, api_key, orders, fatal_point):
+    """`orders` are by idempotency key, and share a transaction."""
+    app, keys = create_app(doomed_engine(settings, fatal_point), settings), list(orders)
+    gather_group(app.extensions["payonce"].groups, len(keys))
+
+    def post(index):
+        headers = {"Authorization": f"Bearer {api_key}", "Idempotency-Key": keys[index]}
+        app.test_client().post("/v1/payments", json=orders[keys[index]], headers=headers)
+
+    in_parallel(len(keys), post)

@@ -12,7 +12,7 @@ import outbox
 from app import db
 from app.groups import Groups
 from app.payments import attempts, store
-from tests.payments.doomed import processes, work_until_killed
+from tests.payments.doomed import accept_until_killed, processes, work_until_killed
 from tests.together import gather_group, gather_rows
 from tests.world import in_parallel
 
@@ -193,3 +193,19 @@ def test_a_worker_killed_at_any_commit_of_a_group_charges_each_payment_once(worl
 
     assert (worker.exitcode, point >= 8) == (0, True)
     shop.assert_books_agree()
+
+
+@pytest.mark.parametrize(("point", "committed"), [(0, False), (1, True)])
+def test_requests_repeated_after_the_web_process_died_at_their_commit_are_charged_once(world, shop, point, committed):
+    orders = {f"key-{n}": ORDER | {"amount": 100 + n} for n in range(3)}
+    web = processes.Process(target=accept_until_killed, args=(world.settings, shop.api_key, orders, point))
+    web.start()
+    web.join()
+    assert (web.exitcode, world.count("payments")) == (-signal.SIGKILL, 3 if committed else 0)
+
+    replies = [shop.post("/v1/payments", order, key) for key, order in orders.items()]
+    world.settle()
+
+    assert ["Idempotent-Replayed" in reply.headers for reply in replies] == [committed] * 3
+    assert states(shop, [reply.json["id"] for reply in replies]) == ["captured"] * 3
+    assert sorted(shop.moved()) == [100, 101, 102]
