@@ -1,11 +1,13 @@
 """Group commit: work that threads bring at the same time shares one transaction and its statements.
 
 If anything goes wrong in a group, all of it is undone and each thread does its own work alone. So a
-payment that is locked or broken costs the others one try at most.
+payment that is locked or broken costs the others one try at most. Each member keeps the lock order but
+the group as a whole does not, which is why it gives up early on a lock.
 """
 
 import threading
 from collections.abc import Callable
+from contextvars import Context
 from typing import Any, TypeVar, cast
 
 import structlog
@@ -51,6 +53,7 @@ class Groups:
             # A commit that lost its connection may have happened, so its work must not be done again.
             if results is not None and not isinstance(error, exc.IntegrityError):
                 raise
-            log.info("group_undone", members=len(group), error=type(error).__name__)
+            # Without the ids of this thread's payment, which need not be the one at fault.
+            Context().run(log.info, "group_undone", members=len(group), error=type(error).__name__)
             return [_UNDONE] * len(group)
         return results

@@ -70,7 +70,10 @@ _HOLD_LANE = text("""
 
 
 def take(conn: Connection, row_id: int, *, lease_seconds: float) -> Lease | None:
-    """Start a lease on a due, unheld row. A duplicate or late message finds none."""
+    """Start a lease on a due, unheld row. A duplicate or late message finds none.
+
+    The row's state keeps takers apart even within one transaction, so there is nothing to `claim`.
+    """
     if (row := _TAKE.first(conn, {"row_id": row_id, "seconds": lease_seconds})) is None:
         return None
     token, topic, subject, lane, attempt = row

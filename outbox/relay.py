@@ -38,8 +38,9 @@ class Parked:
 @dataclass(frozen=True)
 class Pass:
     published: int
-    saw_work: bool  # Rows were due or a lane was held, so another pass is soon worth while.
-    untaken: int = 0  # The fewest rows that any queue with due rows still had waiting for a thread.
+    saw_work: bool  # Rows were due or a hold is about to end, so another pass is soon worth while.
+    # For each queue that had rows due, how many of its earlier rows still wait for a thread.
+    untaken: Mapping[str, int] = field(default_factory=dict)
 
 
 # Lists the lanes by hopping through the index, so that the cost does not grow with the backlog.
@@ -66,7 +67,7 @@ _DUE_IN_LANE = """
 _SURVEY = Prepared(f"""
     {_LANES}
     SELECT EXISTS (SELECT FROM outbox WHERE held_until <= now()) AS dropped,
-           EXISTS (SELECT FROM outbox_lane_holds WHERE until > now()) AS held,
+           EXISTS (SELECT FROM outbox_lane_holds WHERE until BETWEEN now() AND now() + interval '1 second') AS held,
            ARRAY(SELECT DISTINCT queue FROM open_lanes, LATERAL ({_DUE_IN_LANE} LIMIT 1) due) AS due_queues
 """)
 
@@ -119,17 +120,16 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
                 if state == "parked":
                     on_parked(conn, Parked(*row))
 
-    published, untaken = 0, []
+    published, untaken = 0, {}
     for queue in due_queues:
         # Messages that no worker is reading count against the bound, or an outage would multiply them.
         broker_room = bounds.per_queue - broker.depth(queue)
         with engine.begin() as conn:
-            row_ids, waiting = _mark_published(conn, queue, bounds, broker_room)
-        untaken.append(waiting)
+            row_ids, untaken[queue] = _mark_published(conn, queue, bounds, broker_room)
         if row_ids:
             broker.publish(queue, row_ids)
             published += len(row_ids)
-    return Pass(published, saw_work=bool(any_dropped or any_held or due_queues), untaken=min(untaken, default=0))
+    return Pass(published, saw_work=bool(any_dropped or any_held or due_queues), untaken=untaken)
 
 
 def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> tuple[list[int], int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import structlog
 from sqlalchemy import Engine
 
-from app import db
+from app import db, topics
 from app.reconciliation import parked
 from app.settings import Settings
 from outbox import bell
@@ -31,8 +31,9 @@ class Pause(NamedTuple):
 
 
 def pause_after(done: Pass, *, rang: bool) -> Pause:
-    if done.untaken > max(4 * done.published, _LEAST_BACKLOG):
-        # The workers have enough to last, and fewer, larger passes leave them more of the machine.
+    enough = max(4 * done.published, _LEAST_BACKLOG)
+    if topics.OPERATION.queue in done.untaken and min(done.untaken.values()) > enough:
+        # A new payment would wait for a thread anyway, and fewer, larger passes leave the workers more CPU.
         return Pause(_BACKLOG_SECONDS)
     if done.published > 1:
         # Answering every ring would now cost a pass and a message for each row.

@@ -266,24 +266,26 @@ def test_backoff_doubles_up_to_its_cap_with_full_jitter(monkeypatch, attempt, mo
     assert outbox.backoff_seconds(attempt, cap_seconds=60) == (0, most)
 
 
-def test_a_pass_says_when_rows_wait_for_room_or_for_a_hold_to_end(box):
-    assert box.publish() == Pass(0, saw_work=False)
+def test_a_pass_says_when_rows_wait_for_room_or_for_a_hold_that_is_about_to_end(world, box):
+    assert not box.publish().saw_work
     box.add("a")
-    assert box.publish(per_lane=0) == Pass(0, saw_work=True)
-    assert box.publish() == Pass(1, saw_work=True)
-    assert box.publish() == Pass(0, saw_work=False)
+    assert [box.publish(per_lane=room).saw_work for room in (0, 1, 1)] == [True, True, False]
 
     box.do(outbox.put_back, box.take("a"), hold_seconds=60)
+    assert not box.publish().saw_work
 
-    assert box.publish() == Pass(0, saw_work=True)
+    def pass_with_a_second_left():
+        world.sql("UPDATE outbox_lane_holds SET until = now() + interval '1 second'")
+        return box.publish(per_lane=0)
+
+    # Several tries, since on a busy machine the second may be over before the pass.
+    assert any(pass_with_a_second_left() == Pass(0, saw_work=True) for _ in range(5))
 
 
-def test_a_pass_counts_the_rows_that_wait_for_a_thread_in_the_least_busy_queue(box):
+def test_a_pass_counts_the_rows_that_wait_for_a_thread_in_each_queue_that_has_more(box):
     box.add(*"abcde")
-    assert box.publish(per_lane=3) == Pass(3, saw_work=True, untaken=0)
+    assert box.publish(per_lane=3) == Pass(3, saw_work=True, untaken={"first": 0})
     box.take("a")
-    assert box.publish(per_lane=4) == Pass(1, saw_work=True, untaken=2)
-
     box.add("z", topic=OTHER)
 
-    assert box.publish(per_lane=4) == Pass(1, saw_work=True, untaken=0)
+    assert box.publish(per_lane=4) == Pass(2, saw_work=True, untaken={"first": 2, "second": 0})

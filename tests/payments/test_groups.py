@@ -1,8 +1,10 @@
 """Payments that share a transaction end as they would alone, and one's trouble stays its own."""
 
 import itertools
+import random
 import signal
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 
 import psycopg
 import pytest
@@ -12,6 +14,7 @@ import outbox
 from app import db
 from app.groups import Groups
 from app.payments import attempts, store
+from outbox.bulk import Work, in_step
 from tests.payments.doomed import accept_until_killed, processes, work_until_killed
 from tests.together import gather_group, gather_rows
 from tests.world import in_parallel
@@ -209,3 +212,33 @@ def test_requests_repeated_after_the_web_process_died_at_their_commit_are_charge
     assert ["Idempotent-Replayed" in reply.headers for reply in replies] == [committed] * 3
     assert states(shop, [reply.json["id"] for reply in replies]) == ["captured"] * 3
     assert sorted(shop.moved()) == [100, 101, 102]
+
+
+@pytest.mark.parametrize("holder_first", [True, False])
+@pytest.mark.parametrize(
+    ("write", "state"),
+    [(outbox.renew, "taken"), (outbox.finish, "finished"), (partial(outbox.release, delay_seconds=60), "waiting")],
+)
+def test_a_repeated_message_gets_no_lease_from_sharing_the_holders_group(world, shop, write, state, holder_first):
+    shop.start_payment()
+    take = partial(outbox.take, row_id=world.relay()[0], lease_seconds=60)
+    holder = partial(write, lease=db.transact(world.engine, take))
+    works = [Work(each, None) for each in ([holder, take] if holder_first else [take, holder])]
+
+    assert db.transact(world.engine, lambda conn: in_step(conn, works)) == [None, None]
+    assert world.sql("SELECT state, attempts FROM outbox") == [(state, 1)]
+
+
+def test_repeated_messages_among_work_in_progress_charge_each_payment_once(world, shop):
+    amounts = list(range(100, 130))
+    for amount in amounts:
+        shop.start_payment(amount=amount)
+    messages = world.relay() * 5
+    random.Random(1).shuffle(messages)
+
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(world.runner.run, messages))
+
+    assert sorted(shop.moved()) == amounts
+    assert world.sql("SELECT DISTINCT state, attempts FROM outbox WHERE topic = 'operation'") == [("finished", 1)]
+    shop.assert_books_agree()
