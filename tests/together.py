@@ -30,4 +30,4 @@ def gather_group(groups, count, batches=1):
 
 def gather_rows(runner, count):
     """A worker's first transaction takes the rows, and its second begins their work."""
-    return gather_group(runner._groups, count, batches=2)
+    return gather_group(runner._groups["provider"], count, batches=2)

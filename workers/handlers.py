@@ -30,9 +30,11 @@ class RowRunner:
         keyring = Keyring(settings)
         self._engine = engine
         self._settings = settings
-        self._groups = Groups(engine)
+        # Each queue has its own, or the inbox's few threads would spend their time waiting for payments' groups.
+        self._groups = {queue: Groups(engine) for queue in topics.QUEUES}
+        dispatcher = Dispatcher(engine, settings, keyring, throttle, self._groups[topics.OPERATION.queue])
         self.handlers: dict[str, Callable[[Lease], None]] = {
-            topics.OPERATION.name: Dispatcher(engine, settings, keyring, throttle, self._groups).run,
+            topics.OPERATION.name: dispatcher.run,
             topics.INBOX.name: partial(inbox.process, engine, settings, keyring),
             topics.REPORT.name: partial(pulling.import_announced_report, engine, settings, keyring),
             topics.DELIVERY.name: partial(sending.send, engine, settings, keyring.vault),
@@ -40,12 +42,12 @@ class RowRunner:
             **{job.topic.name: partial(self._run_job, job) for job in jobs(engine, settings)},
         }
 
-    def run(self, row_id: int) -> None:
+    def run(self, row_id: int, queue: str = topics.OPERATION.queue) -> None:
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(row_id=row_id)
         try:
             seconds = self._settings.lease_seconds
-            if lease := self._groups.transact(lambda conn: outbox.take(conn, row_id, lease_seconds=seconds)):
+            if lease := self._groups[queue].transact(lambda conn: outbox.take(conn, row_id, lease_seconds=seconds)):
                 self._handle(lease)
         except outbox.LeaseLost:
             log.warning("lease_lost")

@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import text
 
 import outbox
-from app import db
+from app import db, topics
 from app.groups import Groups
 from app.payments import attempts, store
 from outbox.bulk import Work, in_step
@@ -242,3 +242,20 @@ def test_repeated_messages_among_work_in_progress_charge_each_payment_once(world
     assert sorted(shop.moved()) == amounts
     assert world.sql("SELECT DISTINCT state, attempts FROM outbox WHERE topic = 'operation'") == [("finished", 1)]
     shop.assert_books_agree()
+
+
+def test_another_queues_row_does_not_wait_for_a_group_of_payments(world, shop):
+    for _ in range(2):
+        shop.start_payment()
+    first, second = world.relay()
+    db.transact(world.engine, lambda conn: outbox.enqueue(conn, topics.PRUNE, "now"))
+    [job] = world.relay()
+    sizes = gather_rows(world.runner, 2)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(world.runner.run, first)
+        world.runner.run(job, topics.PRUNE.queue)
+        assert (world.sql("SELECT state FROM outbox WHERE id = :id", id=job), sizes) == ([("finished",)], [])
+        world.runner.run(second)
+
+    assert shop.moved() == [1999, 1999]
