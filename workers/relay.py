@@ -18,7 +18,8 @@ log = structlog.get_logger()
 
 # The web processes ring when they bring work. Whatever else falls due, such as a retry, is found by looking.
 _BUSY_SECONDS = bell.GAP_SECONDS + 0.005
-_BACKLOG_SECONDS = 4 * _BUSY_SECONDS
+# How many busy passes one pause stands for, when the workers have rows for that many.
+_BACKLOG_PASSES = 4
 _LEAST_BACKLOG = 16
 _IDLE_SECONDS = 0.25
 _OUTAGE_WAIT_SECONDS = 1.0
@@ -31,10 +32,10 @@ class Pause(NamedTuple):
 
 
 def pause_after(done: Pass, *, rang: bool) -> Pause:
-    enough = max(4 * done.published, _LEAST_BACKLOG)
+    enough = max(_BACKLOG_PASSES * done.published, _LEAST_BACKLOG)
     if topics.OPERATION.queue in done.untaken and min(done.untaken.values()) > enough:
         # A new payment would wait for a thread anyway, and fewer, larger passes leave the workers more CPU.
-        return Pause(_BACKLOG_SECONDS)
+        return Pause(_BACKLOG_PASSES * _BUSY_SECONDS)
     if done.published > 1:
         # Answering every ring would now cost a pass and a message for each row.
         return Pause(_BUSY_SECONDS)

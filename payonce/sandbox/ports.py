@@ -10,7 +10,7 @@ HOST = "127.0.0.1"
 # before our server has bound it, or while it restarts.
 _OURS = range(10_000, 32_768)
 # Shuffled, so that stacks side by side keep out of each other's way.
-_turns = itertools.cycle(random.SystemRandom().sample(_OURS, len(_OURS)))
+_turns = itertools.cycle(random.Random().sample(_OURS, len(_OURS)))
 
 
 def is_free(port: int) -> bool:

@@ -267,12 +267,14 @@ def test_backoff_doubles_up_to_its_cap_with_full_jitter(monkeypatch, attempt, mo
 
 
 def test_a_pass_says_when_rows_wait_for_room_or_for_a_hold_that_is_about_to_end(world, box):
-    assert not box.publish().saw_work
+    assert box.publish() == Pass(0, saw_work=False)
     box.add("a")
-    assert [box.publish(per_lane=room).saw_work for room in (0, 1, 1)] == [True, True, False]
+    assert box.publish(per_lane=0) == Pass(0, saw_work=True, untaken={"first": 0})
+    assert box.publish() == Pass(1, saw_work=True, untaken={"first": 0})
+    assert box.publish() == Pass(0, saw_work=False)
 
     box.do(outbox.put_back, box.take("a"), hold_seconds=60)
-    assert not box.publish().saw_work
+    assert box.publish() == Pass(0, saw_work=False)
 
     def pass_with_a_second_left():
         world.sql("UPDATE outbox_lane_holds SET until = now() + interval '1 second'")
