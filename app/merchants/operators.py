@@ -5,6 +5,7 @@ import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal, get_args
 
 from sqlalchemy import Connection, Engine, text
 from werkzeug.security import check_password_hash, generate_password_hash
@@ -12,6 +13,10 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from app.db import columns
 from app.errors import Conflict, Invalid, NotFound, Refusal, Unauthorised
 from app.ids import new_id
+
+# Each may do all that the one before may.
+Role = Literal["viewer", "support", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
 
 SESSION_LIFETIME = timedelta(hours=12)
 MAX_TRIES = 5
@@ -34,10 +39,14 @@ class Operator:
     name: str
     created_at: datetime
     last_login_at: datetime | None
+    role: Role = "admin"
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
 
 
 _INSERT = text(f"""
-    INSERT INTO operators (id, name, password_hash) VALUES (:id, :name, :password_hash)
+    INSERT INTO operators (id, name, password_hash, role) VALUES (:id, :name, :password_hash, :role)
     ON CONFLICT (name) DO NOTHING RETURNING {columns(Operator)}
 """)
 _LIST = text(f"SELECT {columns(Operator)} FROM operators ORDER BY name")
@@ -75,7 +84,7 @@ def new_password() -> str:
     return secrets.token_hex(12)
 
 
-def create_operator(conn: Connection, name: str, password: str) -> Operator:
+def create_operator(conn: Connection, name: str, password: str, role: Role = "admin") -> Operator:
     name = _folded(name)
     # The name is recorded as an actor, where `payonce` is the service itself and `cli:` a shell's user.
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.@+-]{0,99}", name) or name == "payonce":
@@ -83,7 +92,8 @@ def create_operator(conn: Connection, name: str, password: str) -> Operator:
     if not (MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH and password.isprintable()):
         detail = f"A password is {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH} printable characters."
         raise Invalid("invalid_password", detail)
-    values = {"id": new_id("opr"), "name": name, "password_hash": generate_password_hash(password, _HASH_METHOD)}
+    password_hash = generate_password_hash(password, _HASH_METHOD)
+    values = {"id": new_id("opr"), "name": name, "password_hash": password_hash, "role": role}
     if (row := conn.execute(_INSERT, values).first()) is None:
         raise Conflict("name_in_use", f"There is an operator named {name} already.")
     conn.execute(_FORGET_TRIES, {"digest": _digest(name)})

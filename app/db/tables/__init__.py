@@ -9,10 +9,7 @@ from app.db.tables.access import events as events
 from app.db.tables.access import idempotency_keys as idempotency_keys
 from app.db.tables.access import installation as installation
 from app.db.tables.access import job_runs as job_runs
-from app.db.tables.access import login_tries as login_tries
 from app.db.tables.access import merchants as merchants
-from app.db.tables.access import operator_sessions as operator_sessions
-from app.db.tables.access import operators as operators
 from app.db.tables.access import provider_accounts as provider_accounts
 from app.db.tables.access import unsequenced_events as unsequenced_events
 from app.db.tables.access import webhook_deliveries as webhook_deliveries
@@ -39,3 +36,7 @@ from app.db.tables.paying import transitions as transitions
 from app.db.tables.saving import customers as customers
 from app.db.tables.saving import payment_methods as payment_methods
 from app.db.tables.saving import setups as setups
+from app.db.tables.staff import login_tries as login_tries
+from app.db.tables.staff import operator_actions as operator_actions
+from app.db.tables.staff import operator_sessions as operator_sessions
+from app.db.tables.staff import operators as operators

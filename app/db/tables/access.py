@@ -144,30 +144,3 @@ webhook_deliveries = Table(
     Index("webhook_deliveries_by_time", "merchant_id", "created_at", "id"),
     Index("webhook_deliveries_undelivered", "status", "created_at", postgresql_where="status <> 'succeeded'"),
 )
-
-operators = Table(
-    "operators",
-    metadata,
-    required("id", TypeId, primary_key=True),
-    required("name", Text, unique=True),
-    required("password_hash", Text),
-    required("created_at", Time),
-    optional("last_login_at", Time),
-)
-
-operator_sessions = Table(
-    "operator_sessions",
-    metadata,
-    required("digest", LargeBinary, primary_key=True),
-    required("operator_id", TypeId, ForeignKey("operators.id", ondelete="CASCADE")),
-    required("expires_at", Time),
-)
-
-login_tries = Table(
-    "login_tries",
-    metadata,
-    required("name_digest", LargeBinary, primary_key=True),
-    required("tries", Integer),
-    required("expires_at", Time),
-    Index("login_tries_by_expiry", "expires_at"),
-)

@@ -11,10 +11,32 @@ from flask import Flask, Response
 from jinja2 import StrictUndefined
 
 from app.web import bodies
-from app.web.console import access, cases, errors, formats, ledger, login, overview, payments, settlements, webhooks
-from app.web.console.access import PREFIX
+from app.web.console import (
+    access,
+    account,
+    acting,
+    cases,
+    customers,
+    disputes,
+    errors,
+    formats,
+    ledger,
+    links,
+    login,
+    overview,
+    payments,
+    providers,
+    search,
+    settlements,
+    staff,
+    webhooks,
+)
+from app.web.console.links import PREFIX
 
-SECTIONS = (login, overview, payments, cases, ledger, settlements, webhooks)
+SECTIONS = (
+    *(login, account, overview, search, payments, customers, disputes, cases),
+    *(ledger, settlements, webhooks, providers, staff),
+)
 
 
 def mount(api: Flask, start_request: Callable[[], None], finish_request: Callable[[Response], Response]) -> None:
@@ -26,8 +48,8 @@ def mount(api: Flask, start_request: Callable[[], None], finish_request: Callabl
     console.before_request(bodies.check_url)
     console.after_request(finish_request)
     access.install(console, services.settings)
-    errors.install(console)
-    formats.install(console)
+    for part in (acting, errors, formats, links):
+        part.install(console)
     for section in SECTIONS:
         console.register_blueprint(section.blueprint, url_prefix=PREFIX)
 

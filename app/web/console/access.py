@@ -1,20 +1,24 @@
-"""What every request to the console passes: a login, a size limit and a CSRF token. And what every reply carries."""
+"""What every request to the console passes: a login, a role, a size limit and a CSRF token."""
 
+from collections.abc import Callable
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from flask import Flask, Response, g, redirect, request, session, url_for
+from flask import Flask, Response, current_app, g, redirect, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFProtect
 
-from app.errors import Invalid
+from app.errors import Forbidden, Invalid
 from app.merchants import operators
 from app.settings import Settings
+from app.web.console.links import PREFIX
 from app.web.context import services
 
-PREFIX = "/console"
+View = TypeVar("View", bound=Callable[..., ResponseReturnValue])
+
 MAX_FORM_BYTES = 64 * 1024
 MAX_UPLOAD_BYTES = 100 * 1024**2
 UPLOAD_ENDPOINT = "settlements.upload"
@@ -57,9 +61,27 @@ def install(console: Flask, settings: Settings) -> None:
     )
     # In this order, so that only an operator can make us read a large body.
     console.before_request(_require_login)
+    console.before_request(_require_role)
     console.before_request(_read_form)
     CSRFProtect(console)
     console.after_request(_add_headers)
+    console.add_template_global(may)
+
+
+def needs(role: operators.Role) -> Callable[[View], View]:
+    """Without this, a view that takes a POST is for admins, and any other is for every operator."""
+
+    def mark(view: View) -> View:
+        vars(view)["role"] = role
+        return view
+
+    return mark
+
+
+def may(endpoint: str) -> bool:
+    """Whether this operator may use the view, so that a page offers only what would be allowed."""
+    operator: operators.Operator = g.operator
+    return operator.may(_role_for(endpoint))
 
 
 def operator_name() -> str:
@@ -77,6 +99,17 @@ def _require_login() -> ResponseReturnValue | None:
         return None
     wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
     return redirect(url_for("login.form", next=wanted), 303)
+
+
+def _role_for(endpoint: str) -> operators.Role:
+    posts = any("POST" in (rule.methods or ()) for rule in current_app.url_map.iter_rules(endpoint))
+    role: operators.Role = getattr(current_app.view_functions[endpoint], "role", "admin" if posts else "viewer")
+    return role
+
+
+def _require_role() -> None:
+    if request.endpoint not in (None, *_OPEN_ENDPOINTS) and not may(endpoint := str(request.endpoint)):
+        raise Forbidden("forbidden", f"This needs the role {_role_for(endpoint)}, and yours is {g.operator.role}.")
 
 
 def _read_form() -> None:

@@ -2,11 +2,12 @@
 
 import re
 from datetime import UTC, datetime
-from urllib.parse import urlencode
 
-from flask import Flask, request
+from flask import Flask
 
 from app import money
+from app.payments.rules.model import Payment
+from app.payments.states import PAID
 from app.providers.facts import Method
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -14,17 +15,16 @@ _METHODS = {"ideal": "iDEAL", "sepa_debit": "SEPA debit"}
 _TONES = {
     "good": ("captured", "succeeded", "won", "answered", "applied"),
     "busy": ("created", "submitted", "processing", "requires_action", "authorised", "pending", "waiting", "inquiry"),
-    "warn": ("unknown", "open", "unanswered", "unexpected", "key_spent", "case"),
-    "bad": ("failed", "lost", "refused"),
+    "warn": ("unknown", "open", "unanswered", "unexpected", "key_spent", "case", "partly_disputed"),
+    "bad": ("failed", "lost", "refused", "disputed", "capture_failed"),
     "back": ("refunded", "partially_refunded"),
 }
 
 
 def install(console: Flask) -> None:
-    for each in (words, labelled, method, tone, utc, duration, ago):
+    for each in (words, labelled, standing, method, tone, utc, duration, ago):
         console.add_template_filter(each)
     console.jinja_env.filters.update(money=grouped_money, number="{:,}".format)
-    console.add_template_global(url_with)
 
 
 def grouped_money(amount_minor: int, currency: str) -> str:
@@ -39,6 +39,16 @@ def words(name: str) -> str:
 
 def labelled(names: list[str]) -> list[tuple[str, str]]:
     return [(name, words(name)) for name in names]
+
+
+def standing(payment: Payment) -> str:
+    """Its state, unless that would hide that the money has been taken back."""
+    if payment.awaits_second_try or (payment.state in PAID and payment.failure):
+        return "capture_failed"
+    if payment.amount_disputed > 0:
+        kept = payment.amount_captured - payment.amount_refunded - payment.amount_disputed
+        return "partly_disputed" if kept > 0 else "disputed"
+    return payment.state
 
 
 def method(used: Method) -> str:
@@ -64,9 +74,3 @@ def duration(seconds: float) -> str:
 
 def ago(time: datetime) -> str:
     return f"{duration((datetime.now(UTC) - time).total_seconds())} ago"
-
-
-def url_with(**changes: str | None) -> str:
-    """This page with other parameters. None removes one."""
-    query = urlencode({name: value for name, value in (request.args.to_dict() | changes).items() if value})
-    return f"{request.path}?{query}".removesuffix("?")

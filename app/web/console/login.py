@@ -1,6 +1,5 @@
 """Logging in and out."""
 
-import re
 import threading
 
 import structlog
@@ -9,13 +8,13 @@ from flask.typing import ResponseReturnValue
 
 from app.errors import Refusal
 from app.merchants import operators
-from app.web.console.access import PREFIX
+from app.web.console import links
+from app.web.console.access import needs
 from app.web.context import services
 
 log = structlog.get_logger()
 blueprint = Blueprint("login", __name__)
 
-_OUR_PAGE = re.compile(rf"{PREFIX}(/\w[\w:.@+-]*)*(\?[!-~]*)?", re.ASCII)
 # Anyone can ask for a hash, which takes a core and 32 MiB, in the process that also takes payments.
 _hashing = threading.BoundedSemaphore(2)
 
@@ -38,11 +37,11 @@ def log_in() -> ResponseReturnValue:
         _hashing.release()
     _end_session()
     session["token"] = token
-    wanted = request.args.get("next", "")
-    return redirect(wanted if _OUR_PAGE.fullmatch(wanted) else url_for("overview.show"), 303)
+    return redirect(links.ours(request.args.get("next", "")) or url_for("overview.show"), 303)
 
 
 @blueprint.post("/logout")
+@needs("viewer")
 def log_out() -> ResponseReturnValue:
     _end_session()
     flash("You are logged out.")

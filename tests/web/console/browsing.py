@@ -2,6 +2,7 @@
 
 import io
 import re
+import secrets
 
 from flask import Flask
 
@@ -14,9 +15,9 @@ PASSWORD = "correct horse battery"
 MARKUP = "<script>document.title='run'</script><img src=x><b>bold</b>"
 
 
-def add_operator(world, name):
+def add_operator(world, name, role="admin"):
     with world.engine.begin() as conn:
-        operators.create_operator(conn, name, PASSWORD)
+        operators.create_operator(conn, name, PASSWORD, role)
 
 
 class Visitor:
@@ -30,7 +31,8 @@ class Visitor:
         return re.search(r'name="csrf_token" value="([^"]+)"', self.get("/login").text)[1]
 
     def post(self, path, query=None, **form):
-        return self.client.post(f"/console{path}", data={"csrf_token": self.token(), **form}, query_string=query)
+        hidden = {"csrf_token": self.token(), "form_key": secrets.token_hex(8)}
+        return self.client.post(f"/console{path}", data=hidden | form, query_string=query)
 
     def log_in(self, name, password=PASSWORD, **query):
         return self.post("/login", query, name=name, password=password)
@@ -43,8 +45,8 @@ class Visitor:
         return self.get("/cases").status_code == 200
 
 
-def logged_in(world, name="ada"):
-    add_operator(world, name)
+def logged_in(world, name="ada", role="admin"):
+    add_operator(world, name, role)
     visitor = Visitor(world)
     assert visitor.log_in(name).status_code == 303
     return visitor
@@ -88,3 +90,7 @@ def routes(method, values):
         app.register_blueprint(section.blueprint, url_prefix="/console")
     rules = (rule.rule for rule in app.url_map.iter_rules() if method in rule.methods and rule.endpoint != "static")
     return [re.sub(r"<(\w+)>", lambda name: values[name[1]], rule).removeprefix("/console") for rule in rules]
+
+
+def words_of(reply):
+    return " ".join(re.sub(r"<[^>]*>", " ", reply.text).split())

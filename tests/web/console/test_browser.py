@@ -1,27 +1,9 @@
 """The console in a real browser."""
 
-import shutil
-import threading
+from playwright.sync_api import expect
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
-from werkzeug.serving import make_server
-
-from payonce.sandbox.ports import HOST
 from tests.cases import troubles
 from tests.web.console.browsing import MARKUP, PASSWORD, add_operator
-
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH (apt-get install chromium)")
-
-
-@pytest.fixture
-def page(world):
-    server = make_server(HOST, 0, world.app, threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM).new_page(base_url=f"http://{HOST}:{server.port}")
-    server.shutdown()
 
 
 def test_an_operator_logs_in_finds_a_payment_and_resolves_its_case(world, shop, page):

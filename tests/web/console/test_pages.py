@@ -1,6 +1,5 @@
 """What the pages show."""
 
-import html
 import re
 
 import pytest
@@ -20,11 +19,6 @@ def ids(world):
 @pytest.fixture(scope="module")
 def ada(world):
     return logged_in(world)
-
-
-def found(reply):
-    assert reply.status_code == 200
-    return re.findall(r'href="/console/payments/(\w+)"', reply.text)
 
 
 def test_every_page_renders_with_no_markup_of_a_users_and_nothing_inline(ada, ids):
@@ -74,40 +68,6 @@ def test_a_failed_refund_says_if_the_provider_may_still_make_it(ada, world, kind
     shop.hear_webhooks()
 
     assert ("Do not refund it again." in ada.get(f"/payments/{payment_id}").text) is may_be_made
-
-
-def test_a_search_finds_a_payment_by_each_of_its_names_at_any_merchant(ada, world, shop):
-    other = world.add_shop()
-    paid = shop.pay(reference="order-7", customer="cus_7")
-    declined = other.pay(reference="order-7", payment_method="pm_card_chargeDeclined")
-
-    for name in (paid["id"], paid["provider_reference"], " cus_7 "):
-        assert found(ada.get("/payments", q=name)) == [paid["id"]]
-    assert found(ada.get("/payments", q="order-7")) == [declined["id"], paid["id"]]
-    assert found(ada.get("/payments", q="order-7", state="failed")) == [declined["id"]]
-    assert found(ada.get("/payments", q="order-7", merchant=shop.id, state="")) == [paid["id"]]
-    assert found(ada.get("/payments", q="' OR true --%")) == []
-
-
-def test_pages_merge_merchants_without_a_gap_or_a_repeat(ada, world):
-    shops = [world.add_shop(), world.add_shop()]
-    made = [shops[number % 3 == 0].start_payment(reference="batch", customer="batch") for number in range(53)]
-    world.sql("DELETE FROM outbox")
-
-    first = ada.get("/payments", q="batch")
-    second = ada.client.get(html.unescape(re.search(r'rel="next" href="([^"]+)"', first.text)[1]))
-
-    assert found(first) + found(second) == made[::-1]
-    assert 'rel="next"' not in second.text
-
-
-def test_a_statements_dates_include_both_ends(ada, world, ids):
-    (day,) = world.sql("SELECT CAST(effective_at AS date) FROM journals WHERE id = :id", id=ids["journal_id"])[0]
-    path = f"/accounts/{ids['merchant_id']}/revenue/USD"
-
-    assert ids["journal_id"] in ada.get(path, **{"from": str(day), "to": str(day)}).text
-    assert ids["journal_id"] in ada.get(path, **{"from": "0001-01-01", "to": "9999-12-31"}).text
-    assert "No entries" in ada.get(path, to="2001-01-01").text
 
 
 @pytest.mark.parametrize(

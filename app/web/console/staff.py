@@ -1,0 +1,10 @@
+"""Operators and their log."""
+
+from flask import Blueprint, abort
+
+blueprint = Blueprint("staff", __name__)
+
+
+@blueprint.get("/log")
+def log() -> str:
+    abort(404)

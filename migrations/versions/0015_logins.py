@@ -1,0 +1,8 @@
+"""Second factors, and browsers that have logged in before."""
+
+revision = "0015"
+down_revision = "0014"
+
+
+def upgrade() -> None:
+    pass
