@@ -38,10 +38,12 @@ class Totals:
     longest_code: int = 0
 
 
-_HOUR = "date_trunc('hour', CAST(:at AS timestamptz), 'UTC')"
+# The last instant of an hour counts as the start of the next, so the end of a day is read from snapshots alone.
+_HOUR = "date_trunc('hour', CAST(:at AS timestamptz) + interval '1 microsecond', 'UTC')"
 _NOW = "coalesce((SELECT amount FROM snapshots WHERE account_id = a.id), 0)"
+# Back from the present, so that a recent time costs the same however old the account is.
 _THEN = f"""
-    coalesce((SELECT sum(amount) FROM hourly_snapshots WHERE account_id = a.id AND hour < {_HOUR}), 0)
+    {_NOW} - coalesce((SELECT sum(amount) FROM hourly_snapshots WHERE account_id = a.id AND hour >= {_HOUR}), 0)
     + coalesce((SELECT sum(amount) FROM entries WHERE account_id = a.id AND effective_at BETWEEN {_HOUR} AND :at), 0)
 """
 

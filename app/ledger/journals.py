@@ -1,7 +1,7 @@
 """Reading the journals that were posted."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 
 from sqlalchemy import Connection, text
@@ -24,6 +24,7 @@ _BY_ID = text(f"{_SELECT} WHERE id = :id AND merchant_id = :merchant_id")
 _BY_IDS = text(f"{_SELECT} WHERE id = ANY(:ids) ORDER BY id")
 _BY_MOVEMENT = text(f"{_SELECT} WHERE reference = :reference AND kind = :kind AND provider_id = :provider_id")
 _BY_PAYMENT = text(f"{_SELECT} WHERE payment_id = :payment_id ORDER BY posted_at")
+_REVERSALS = text("SELECT reverses, id FROM journals WHERE reverses = ANY(:ids)")
 _FIELDS = {each.name for each in fields(Posted)}
 
 
@@ -41,6 +42,11 @@ def get(conn: Connection, merchant_id: str, journal_id: str) -> Posted:
 
 def with_ids(conn: Connection, ids: list[str]) -> Iterator[Posted]:
     return map(as_posted, conn.execute(_BY_IDS, {"ids": ids}))
+
+
+def reversals_of(conn: Connection, ids: Iterable[str]) -> dict[str, str]:
+    """For each of these journals that was reversed, the id of its reversal."""
+    return {row.reverses: row.id for row in conn.execute(_REVERSALS, {"ids": list(ids)})}
 
 
 def find_movement(conn: Connection, movement: Movement) -> Posted | None:
