@@ -1,4 +1,4 @@
-"""Pruning: finished outbox rows and the bodies of old webhooks go. Nothing that the books or a timeline show does."""
+"""Pruning: old outbox rows, webhooks' bodies and uploads go. Nothing that the books or a timeline show does."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import Engine, TextClause, text
 
 from app.reconciliation import runs
+from app.reconciliation.settlements import uploads
 from app.settings import Settings
 
 BATCH = 5000
@@ -75,6 +76,7 @@ def prune(engine: Engine, settings: Settings) -> Pruned:
         cutoff = conn.execute(_CUTOFF, {"days": settings.retention_days}).scalar_one()
     pruned = Pruned(_walk(engine, _OUTBOX, cutoff, after=0), _walk(engine, _INBOX, cutoff, after=""))
     with engine.begin() as conn:
+        uploads.discard_old(conn)
         runs.record(conn, "prune", pruned)
     return pruned
 

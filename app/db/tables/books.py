@@ -14,6 +14,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
 )
+from sqlalchemy.dialects.postgresql import JSONB
 
 from app.db.tables.columns import Currency, Time, TypeId, metadata, optional, required
 
@@ -117,7 +118,30 @@ settlement_imports = Table(
     optional("covers_from", Time),
     optional("covers_to", Time),
     required("created_at", Time),
+    optional("totals", JSONB),
+    optional("differences", JSONB),
     Index("settlement_imports_by_provider", "provider_id"),
+    Index("settlement_imports_by_time", "created_at", "id"),
+)
+
+settlement_uploads = Table(
+    "settlement_uploads",
+    metadata,
+    required("id", TypeId, primary_key=True),
+    required("operator", Text),
+    required("provider_id", TypeId),
+    required("name", Text),
+    required("options", JSONB),
+    required("created_at", Time),
+)
+
+settlement_upload_parts = Table(
+    "settlement_upload_parts",
+    metadata,
+    required("upload_id", TypeId, ForeignKey("settlement_uploads.id", ondelete="CASCADE")),
+    required("number", Integer),
+    required("encrypted", Text),
+    PrimaryKeyConstraint("upload_id", "number"),
 )
 
 settlement_lines = Table(

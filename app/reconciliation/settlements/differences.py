@@ -118,7 +118,7 @@ def review(
     gone, total = set(had_case), 0
     for difference in _find(conn, account, due, in_import):
         total += 1
-        if (known := (difference.kind, _subject(account, difference))) in had_case:
+        if (known := (difference.kind, subject_of(account, difference))) in had_case:
             gone.discard(known)
             old.append(difference)
         elif len(new) < MAX_CASES:
@@ -128,7 +128,7 @@ def review(
     for kind, subject in gone:
         cases.settle(conn, [subject], "The reports and the ledger no longer differ in this way.", kind=CaseKind(kind))
     for number, difference in enumerate(new):
-        open_case(conn, account, difference, _subject(account, difference), alert=number < _MAX_ALERTS)
+        open_case(conn, account, difference, subject_of(account, difference), alert=number < _MAX_ALERTS)
     if total > MAX_CASES:
         summary = f"Settlement of {account.id} has {total} differences. Only {MAX_CASES} at a time get a case."
         cases.open_case(
@@ -154,6 +154,13 @@ def open_case(
     cases.open_case(conn, problem, merchant_id=account.merchant_id, payment_id=difference.payment_id, alert=alert)
 
 
+def subject_of(account: ProviderAccount, difference: Difference) -> str:
+    name = (
+        difference.line if difference.kind == CaseKind.UNKNOWN_LINE else f"{difference.movement}:{difference.reference}"
+    )
+    return f"{account.id}:{name}"
+
+
 def unmatched_lines_per_day(conn: Connection) -> dict[date, int]:
     return {day: count for day, count in conn.execute(_OPEN_LINES_PER_DAY)}  # noqa: C416 (a Result has keys)
 
@@ -176,10 +183,3 @@ def _find(
             oldest = min(oldest or row.posted_at, row.posted_at)
             yield Difference(*row)
         coverage.advance(conn, account, due, oldest)
-
-
-def _subject(account: ProviderAccount, difference: Difference) -> str:
-    name = (
-        difference.line if difference.kind == CaseKind.UNKNOWN_LINE else f"{difference.movement}:{difference.reference}"
-    )
-    return f"{account.id}:{name}"

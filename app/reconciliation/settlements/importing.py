@@ -11,12 +11,12 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt
 from app import db, ledger
 from app.cases import CaseKind
 from app.db import AnyRow, Json, paging, tables
-from app.errors import UsageError
+from app.errors import NotFound, UsageError
 from app.ids import new_id
 from app.merchants import provider_accounts
 from app.merchants.provider_accounts import ProviderAccount
 from app.reconciliation import reports, runs
-from app.reconciliation.settlements import booking, coverage, differences, ownership, sql, staging
+from app.reconciliation.settlements import booking, coverage, differences, ownership, results, sql, staging
 from app.reconciliation.settlements.differences import Difference
 from app.reconciliation.settlements.staging import Source
 from app.settings import Settings
@@ -58,15 +58,28 @@ class Import:
     covers_from: datetime | None
     covers_to: datetime | None
     created_at: datetime
+    totals: Json | None = None  # The rest of its `Summary`. An earlier release kept none.
 
 
 _RECORD = text("""
     INSERT INTO settlement_imports (id, merchant_id, provider_id, source, format, actor, covers_from, covers_to)
     VALUES (:id, :merchant_id, :provider_id, :source, :format, :actor, :covers_from, :covers_to)
 """)
-_RECORD_RESULT = text(
-    "UPDATE settlement_imports SET lines = :lines, new_lines = :new, mismatches = :bad WHERE id = :id"
+_RECORD_RESULT = text("""
+    UPDATE settlement_imports SET lines = :lines, new_lines = :new, mismatches = :bad, totals = :totals WHERE id = :id
+""")
+_KEPT_TOTALS = (
+    "matched",
+    "external",
+    "net",
+    "fees",
+    "payouts",
+    "open_differences",
+    "within_grace",
+    "clearing",
+    "agrees",
 )
+_BY_ID = text(f"SELECT {db.columns(Import)} FROM settlement_imports WHERE id = :id")
 _TOTALS = text("""
     SELECT settled_currency, count(*) AS lines, sum(fee) AS fees, sum(gross) FILTER (WHERE kind = 'fee') AS other_fees,
            sum(gross - fee) FILTER (WHERE kind <> 'payout') AS net,
@@ -111,17 +124,29 @@ def import_report(
 ) -> Summary:
     """A dry run does all the same work, and rolls it back."""
     with engine.connect() as conn:
-        sql.take_turn(conn, provider_id)
-        staging.load(conn, source)
-        # An import locks many payments and accounts, so it can deadlock with a worker. A source can be read only
-        # once, so the second try starts from a savepoint.
-        for attempt in Retrying(retry=retry_if_exception(_is_deadlock), stop=stop_after_attempt(3), reraise=True):
-            with attempt, conn.begin_nested():
-                summary = _import_staged(conn, settings, provider_id, source, actor)
+        summary = import_within(conn, settings, provider_id, source, actor=actor)
         if dry_run:
             return replace(summary, id=None)
         conn.commit()
     return summary
+
+
+def import_within(conn: Connection, settings: Settings, provider_id: str, source: Source, *, actor: str) -> Summary:
+    """For a caller that has more to do in the import's transaction."""
+    sql.take_turn(conn, provider_id)
+    staging.load(conn, source)
+    # An import locks many payments and accounts, so it can deadlock with a worker. A source can be read only
+    # once, so the second try starts from a savepoint.
+    for attempt in Retrying(retry=retry_if_exception(_is_deadlock), stop=stop_after_attempt(3), reraise=True):
+        with attempt, conn.begin_nested():
+            summary = _import_staged(conn, settings, provider_id, source, actor)
+    return summary
+
+
+def get_import(conn: Connection, import_id: str) -> Import:
+    if (row := conn.execute(_BY_ID, {"id": import_id}).first()) is None:
+        raise NotFound("import")
+    return Import(*row)
 
 
 def list_imports(conn: Connection, window: paging.Window) -> paging.Page[Import]:
@@ -153,12 +178,15 @@ def _import_staged(conn: Connection, settings: Settings, provider_id: str, sourc
     review = differences.review(
         conn, account, settings.settlement_grace, reference=import_id, actor=actor, in_import=True
     )
+    here = {None, *conn.scalars(_IN_THIS_REPORT, {"keys": [each.line for each in review.differences]})}
+    found = [(each, differences.subject_of(account, each)) for each in review.differences if each.line in here]
     for number, (row, difference) in enumerate(zip(retold, restated, strict=True)):
         subject, amounts = f"restated:{account.id}:{row.key}", {name: getattr(row, name) for name in sql.AMOUNTS}
         differences.open_case(conn, account, difference, subject, alert=number == 0, restated_as=amounts)
-    here = {None, *conn.scalars(_IN_THIS_REPORT, {"keys": [each.line for each in review.differences]})}
-    in_suspense = [Difference(*row) for row in conn.execute(_LEFT_IN_SUSPENSE, {"limit": differences.MAX_CASES})]
-    mismatches = [each for each in review.differences if each.line in here] + restated + in_suspense
+        found.append((difference, subject))
+    in_suspense = conn.execute(_LEFT_IN_SUSPENSE, {"limit": differences.MAX_CASES})
+    found += [(Difference(*row), row.payment_id) for row in in_suspense]
+    mismatches = [difference for difference, _ in found]
 
     totals = conn.execute(_TOTALS).all()
     counts = {row.status: row.lines for row in conn.execute(_COUNT_BY_STATUS, scope)}
@@ -180,7 +208,9 @@ def _import_staged(conn: Connection, settings: Settings, provider_id: str, sourc
             for currency in conn.scalars(_CURRENCIES, scope).all()
         },
     )
-    conn.execute(_RECORD_RESULT, {"id": import_id, "lines": summary.lines, "new": new_lines, "bad": len(mismatches)})
+    counted = {"id": import_id, "lines": summary.lines, "new": new_lines, "bad": len(mismatches)}
+    conn.execute(_RECORD_RESULT, counted | {"totals": {name: getattr(summary, name) for name in _KEPT_TOTALS}})
+    results.keep(conn, import_id, found)
     runs.record(conn, "settlement", {"provider": account.id, "lines": summary.lines, "mismatches": len(mismatches)})
     return summary
 
