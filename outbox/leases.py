@@ -4,7 +4,7 @@ Every write checks the lease's token and raises `LeaseLost` when the row has mov
 back the caller's transaction, which is what keeps a worker that froze from writing stale results.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from uuid import UUID
 
@@ -63,6 +63,7 @@ _HOLD_LANE = text("""
     INSERT INTO outbox_lane_holds AS held (lane, until) VALUES (:lane, now() + make_interval(secs => :seconds))
     ON CONFLICT (lane) DO UPDATE SET until = greatest(held.until, excluded.until)
 """)
+_END_HOLDS = text("DELETE FROM outbox_lane_holds WHERE lane = ANY(:lanes)")
 
 
 def take_each(conn: Connection, row_ids: Sequence[int], *, lease_seconds: float) -> list[Lease | None]:
@@ -114,6 +115,10 @@ def put_back(conn: Connection, lease: Lease, *, hold_seconds: float) -> None:
 def hold_lane(conn: Connection, lane: str, *, seconds: float) -> None:
     """Have the relay publish none of the lane's rows for a while."""
     conn.execute(_HOLD_LANE, {"lane": lane, "seconds": seconds})
+
+
+def end_holds(conn: Connection, lanes: Collection[str]) -> None:
+    conn.execute(_END_HOLDS, {"lanes": list(lanes)})
 
 
 def crash(conn: Connection, lease: Lease, error: str) -> None:

@@ -10,8 +10,7 @@ from sqlalchemy import Connection, text
 import outbox
 from app import topics
 from app.db import Bulk, Json, by_key, columns, paging, tables
-from app.errors import Conflict, NotFound
-from app.events import endpoints
+from app.errors import NotFound
 from app.ids import new_id
 
 Status = Literal["pending", "succeeded", "failed"]
@@ -28,6 +27,7 @@ class Delivery:
     status: Status
     attempts: list[Json]  # Each has `at`, `status_code` and `error`.
     created_at: datetime
+    resent_as: str | None = None  # The delivery that took its place.
 
 
 _INSERT = Bulk("""
@@ -65,17 +65,6 @@ def queue(conn: Connection, pairs: Sequence[tuple[str, str]]) -> list[str]:
     _INSERT.write(conn, rows)
     outbox.enqueue_each(conn, [outbox.Row(topics.DELIVERY, row["id"], row["endpoint_id"]) for row in rows])
     return [row["id"] for row in rows]
-
-
-def resend(conn: Connection, delivery_id: str, merchant_id: str | None = None) -> Delivery:
-    """Try a pending delivery now. For one that is over, start another, with the same `webhook-id`."""
-    delivery = get(conn, delivery_id, merchant_id)
-    if not endpoints.get(conn, delivery.endpoint_id).enabled:
-        raise Conflict("invalid_state", "This delivery's endpoint is disabled or deleted.")
-    if delivery.status != "pending":
-        return get(conn, *queue(conn, [(delivery.endpoint_id, delivery.event_id)]))
-    outbox.enqueue(conn, topics.DELIVERY, delivery.id, lane=delivery.endpoint_id)
-    return delivery
 
 
 def record(conn: Connection, tried: Sequence[Tried]) -> None:

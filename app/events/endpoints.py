@@ -62,6 +62,7 @@ class Endpoint:
 _SELECT = f"SELECT {columns(Endpoint)} FROM webhook_endpoints"
 _BY_ID = text(f"{_SELECT} WHERE id = :id")
 _LIVE = text(f"{_SELECT} WHERE merchant_id = :merchant_id AND deleted_at IS NULL ORDER BY id DESC")
+_ALL_LIVE = text(f"{_SELECT} WHERE deleted_at IS NULL ORDER BY id")
 _LOCK_LIVE = text(f"{_SELECT} WHERE id = :id AND merchant_id = :merchant_id AND deleted_at IS NULL FOR NO KEY UPDATE")
 _ONE_AT_A_TIME = text("SELECT FROM merchants WHERE id = :id FOR NO KEY UPDATE")
 _INSERT = text(f"""
@@ -133,6 +134,10 @@ def get_live(conn: Connection, merchant_id: str, endpoint_id: str) -> Endpoint:
 
 def list_endpoints(conn: Connection, merchant_id: str) -> list[Endpoint]:
     return [Endpoint(*row) for row in conn.execute(_LIVE, {"merchant_id": merchant_id})]
+
+
+def of_every_merchant(conn: Connection) -> dict[str, Endpoint]:
+    return {row.id: Endpoint(*row) for row in conn.execute(_ALL_LIVE)}
 
 
 def page_of_endpoints(conn: Connection, merchant_id: str, window: paging.Window) -> paging.Page[Endpoint]:

@@ -96,6 +96,7 @@ _CHOSEN = Bulk.select(f"""
 """)
 _LIST = text(f"{_SELECT} WHERE merchant_id = coalesce(:merchant_id, merchant_id) ORDER BY id")
 _LOCK_MERCHANT = text("SELECT FROM merchants WHERE id = :id FOR NO KEY UPDATE")
+_LOCK = text("SELECT FROM provider_accounts WHERE id = :id FOR NO KEY UPDATE")
 _INSERT = text("""
     INSERT INTO provider_accounts (id, merchant_id, name, kind, is_default, rate_limit, encrypted_secrets)
     VALUES (:id, :merchant_id, :name, :kind,
@@ -187,6 +188,10 @@ def choose_each(conn: Connection, choices: Sequence[tuple[str, str | None]]) -> 
 
 def list_accounts(conn: Connection, merchant_id: str | None = None) -> list[ProviderAccount]:
     return [ProviderAccount(*row) for row in conn.execute(_LIST, {"merchant_id": merchant_id})]
+
+
+def lock(conn: Connection, account_id: str) -> None:
+    conn.execute(_LOCK, {"id": account_id})
 
 
 def pause(conn: Connection, account_id: str, reason: str) -> ProviderAccount:

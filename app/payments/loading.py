@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from app.db import Bulk, Prepared
+from app.errors import NotFound
 from app.ledger import Journal
 from app.merchants.provider_accounts import clearing_account
 from app.operations import store as operations
@@ -78,6 +79,13 @@ def lock(conn: Connection, ids: Collection[str], *, wait: bool = True, merchant_
     """Return those that are now locked. Without `wait`, that leaves out any that another transaction holds."""
     rows = _LOCK[_BY_ID, wait].all(conn, {"ids": json.dumps(list(ids)), "merchant_id": merchant_id})
     return [row[0] for row in rows]
+
+
+def read_one(conn: Connection, payment_id: str) -> Record:
+    """To show it, or to ask the rules what they would do."""
+    if (record := read(conn, {payment_id: []}).get(payment_id)) is None:
+        raise NotFound("payment")
+    return record
 
 
 def lock_for_operations(conn: Connection, operation_ids: Collection[str], *, wait: bool) -> list[str]:

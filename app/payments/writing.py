@@ -110,7 +110,7 @@ def _events(decision: Decision) -> list[tuple[str, str, BaseModel]]:
 
 def _due(decision: Decision) -> list[tuple[str, str, bool]]:
     """A waiting shopper goes before billing, and so does whatever a person asked for afterwards."""
-    is_billing = decision.payment.off_session and decision.cause.source != "operator"
+    is_billing = decision.payment.off_session and decision.cause.source not in ("operator", "console")
     return [(each.id, each.provider_id, is_billing and each.kind in (*CHARGING, Kind.CANCEL)) for each in decision.due]
 
 
@@ -129,7 +129,7 @@ def _tell_customers(conn: Connection, decisions: Sequence[Decision]) -> None:
 def _post(conn: Connection, decisions: Sequence[Decision]) -> None:
     """Money that moved is always booked. What a fact leaves overdrawn becomes a case."""
     postings = [
-        ledger.Posting(each.payment.merchant_id, journal, each.cause.actor, is_fact=each.cause.source != "api")
+        ledger.Posting(each.payment.merchant_id, journal, each.cause.actor, is_fact=not each.cause.is_request)
         for each in decisions
         for journal in each.journals
     ]

@@ -17,6 +17,7 @@ from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring
 from app.payments import guard, loading
 from app.payments.rules import postings, resolutions, turns
+from app.payments.rules.deciding import decide
 from app.payments.rules.draft import Draft
 from app.payments.rules.inputs import Resolve
 from app.payments.rules.model import Cause
@@ -91,6 +92,19 @@ def actions_for(case: Case) -> dict[str, str]:
     return {name: ACTIONS[name] for name in names}
 
 
+def obstacles(conn: Connection, case: Case) -> dict[str, str]:
+    """Those of its actions that would be refused as things stand, whatever a person typed, and why."""
+    found = {}
+    for action in actions_for(case):
+        try:
+            _rehearse(conn, case, Resolve(action, case.kind, case.subject, account="revenue"))
+        except Conflict as refusal:
+            found[action] = refusal.detail
+        except Invalid:
+            continue
+    return found
+
+
 def wanted_reference(conn: Connection, case: Case) -> str | None:
     """Which of the provider's ids `mark_succeeded` needs, if it needs one."""
     draft = _draft(conn, case) if "mark_succeeded" in actions_for(case) else None
@@ -137,7 +151,7 @@ def resolve(conn: Connection, case_id: str, resolution: Resolution) -> Case:
     wants_reference = wanted_reference(conn, case)
     closed = cases.close_case(conn, case.id, action=resolution.action, reason=resolution.reason, actor=resolution.actor)
     if closed is None:
-        raise Conflict("invalid_state", f"{case.id} is closed already.")
+        raise Conflict("invalid_state", "The case is closed already.")
     if resolution.action not in (allowed := actions_for(case)):
         raise Invalid("invalid_action", f"The action for a {case.kind} case is one of: {', '.join(allowed)}.")
 
@@ -160,17 +174,29 @@ def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
         parked.retry(conn, case.evidence["row_id"], actor=resolution.actor)
     elif case.kind in differences.KINDS and resolution.action == "reclassify":
         fixes.write_off(conn, case, str(resolution.account), reason=resolution.reason, actor=resolution.actor)
-    elif case.kind in differences.KINDS:
-        fact = fixes.fact_to_accept(conn, case)
-        guard.apply(conn, str(case.payment_id), replace(word, fact=fact), cause)
-        fixes.require_matched(conn, case)
-    elif resolution.action != "accept":
-        guard.apply(conn, str(case.payment_id), word, cause)
     else:
-        guard.apply(conn, str(case.payment_id), replace(word, fact=_fact_in(case.evidence)), cause)
+        guard.apply(conn, str(case.payment_id), _with_its_fact(conn, case, word), cause)
+    if resolution.action == "accept" and case.kind in differences.KINDS:
+        fixes.require_matched(conn, case)
+    elif resolution.action == "accept":
         # Only the first answer was accepted. One that came later and still does not fit gets a case of its own.
         for later in case.evidence.get("later", ()):
             guard.apply(conn, str(case.payment_id), _fact_in(later["evidence"]), Cause("webhook", case.id))
+
+
+def _rehearse(conn: Connection, case: Case, word: Resolve) -> None:
+    is_for_the_rules = word.action == "accept" or case.kind not in (CaseKind.PARKED, *differences.KINDS)
+    if word.action != "dismiss" and is_for_the_rules:
+        word, payment_id = _with_its_fact(conn, case, word), str(case.payment_id)
+        record = loading.read(conn, {payment_id: word.fact.references if word.fact else []})[payment_id]
+        decide(record, word, Cause("operator"), new_id)
+
+
+def _with_its_fact(conn: Connection, case: Case, word: Resolve) -> Resolve:
+    if word.action != "accept":
+        return word
+    fact = fixes.fact_to_accept(conn, case) if case.kind in differences.KINDS else _fact_in(case.evidence)
+    return replace(word, fact=fact)
 
 
 def _fact_in(evidence: Json) -> ProviderFact:
@@ -181,7 +207,7 @@ def _draft(conn: Connection, case: Case) -> Draft | None:
     """Only to ask the rules what they would need. Nothing is written from it."""
     if case.payment_id is None:
         return None
-    return Draft(loading.read(conn, {case.payment_id: []})[case.payment_id], Cause("operator"), new_id)
+    return Draft(loading.read_one(conn, case.payment_id), Cause("operator"), new_id)
 
 
 def _require_account(account: str | None) -> None:

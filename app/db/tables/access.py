@@ -141,6 +141,13 @@ webhook_deliveries = Table(
     required("status", Text),
     required("attempts", JSONB),
     required("created_at", Time),
+    optional("resent_as", Text),
+    Index(
+        "webhook_deliveries_failing",
+        "created_at",
+        "id",
+        postgresql_where="status <> 'succeeded' AND attempts <> '[]' AND resent_as IS NULL",
+    ),
     Index("webhook_deliveries_by_time", "merchant_id", "created_at", "id"),
     Index("webhook_deliveries_undelivered", "status", "created_at", postgresql_where="status <> 'succeeded'"),
 )

@@ -20,10 +20,15 @@ BY_OPERATOR = failure("resolved_by_operator", "An operator confirmed with the pr
 class Cause:
     """Who or what brought an input. `reference` is the request, operation, webhook, report or case."""
 
-    source: Literal["api", "worker", "webhook", "sweep", "settlement", "operator", "import"]
+    source: Literal["api", "console", "worker", "webhook", "sweep", "settlement", "operator", "import"]
     reference: str | None = None
     actor: str = "payonce"
     reason: str | None = None
+
+    @property
+    def is_request(self) -> bool:
+        """Somebody asks for something, which limits may refuse. An `operator` instead vouches for what has happened."""
+        return self.source in ("api", "console")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app import db
 from app.db import paging
-from app.events import deliveries, endpoints, feed, posting
+from app.events import deliveries, endpoints, feed, posting, resending
 from app.events.endpoints import Endpoint, EndpointChange, EndpointRequest
 from app.events.feed import Event
 from app.fields import Label
@@ -133,7 +133,7 @@ def list_deliveries(query: DeliveriesQuery) -> Response:
 @api.post("/webhook_deliveries/<id>/resend", responses={202: DeliveryView})
 def resend_delivery(path: ById) -> Response:
     """Send a delivery's event again"""
-    return _write(202, lambda conn: DeliveryView.model_validate(deliveries.resend(conn, path.id, merchant_id())))
+    return _write(202, lambda conn: DeliveryView.model_validate(resending.resend(conn, path.id, merchant_id())))
 
 
 def _write(status: int, work: Callable[[Connection], BaseModel]) -> Response:

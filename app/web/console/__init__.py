@@ -23,9 +23,12 @@ from app.web.console import (
     ledger,
     links,
     login,
+    naming,
     overview,
+    payment_actions,
     payments,
     providers,
+    runbook,
     search,
     settlements,
     staff,
@@ -34,8 +37,8 @@ from app.web.console import (
 from app.web.console.links import PREFIX
 
 SECTIONS = (
-    *(login, account, overview, search, payments, customers, disputes, cases),
-    *(ledger, settlements, webhooks, providers, staff),
+    *(login, account, overview, search, payments, payment_actions, customers, disputes),
+    *(cases, runbook, ledger, settlements, webhooks, providers, staff),
 )
 
 
@@ -48,7 +51,7 @@ def mount(api: Flask, start_request: Callable[[], None], finish_request: Callabl
     console.before_request(bodies.check_url)
     console.after_request(finish_request)
     access.install(console, services.settings)
-    for part in (acting, errors, formats, links):
+    for part in (acting, errors, formats, links, naming):
         part.install(console)
     for section in SECTIONS:
         console.register_blueprint(section.blueprint, url_prefix=PREFIX)

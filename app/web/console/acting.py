@@ -3,20 +3,33 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from flask import Flask, flash, request
+from flask import Flask, flash, redirect, request
+from flask.typing import ResponseReturnValue
 from sqlalchemy import Connection
 
 from app import db
-from app.errors import Invalid
+from app.errors import Conflict, Invalid
 from app.merchants import operator_log
 from app.merchants.operator_log import Action
 from app.sensitive import has_card_number
+from app.web.console import naming, pages
 from app.web.console.access import operator_name
 from app.web.context import services
 
-MAX_REASON_LENGTH = 500
+MAX_REASON_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What an action would do as things stand, or else why it cannot be done."""
+
+    title: str
+    effects: Sequence[str]
+    obstacle: str | None = None
+    seen: str = ""  # Comes back with the form, for an action that must not meet another state than it showed.
 
 
 def install(console: Flask) -> None:
@@ -35,10 +48,9 @@ def reason() -> str:
 def once(action: str, subject: str | None, work: Callable[[Connection], str], *, why: str | None = None) -> Action:
     """`work` makes the change and says what it did. The same form sent again is told the same, and changes nothing."""
     # Each showing of a form has a key of its own. One that was edited and sent again is another request.
-    if not request.form.get("form_key"):
-        raise Invalid("invalid_form", "This form is out of date, so nothing was changed. Send it again.")
     fields = sorted((name, value) for name, value in request.form.items() if name != "csrf_token")
-    digest = hashlib.sha256(json.dumps([operator_name(), request.path, fields]).encode()).digest()
+    key = request.form.get("form_key") or secrets.token_urlsafe()
+    digest = hashlib.sha256(json.dumps([operator_name(), request.path, key, fields]).encode()).digest()
 
     def unless_done(conn: Connection) -> Action:
         return operator_log.of_form(conn, digest) or operator_log.record(
@@ -46,5 +58,26 @@ def once(action: str, subject: str | None, work: Callable[[Connection], str], *,
         )
 
     done = db.transact(services().engine, unless_done)
+    services().bell.ring()
     flash(done.summary)
     return done
+
+
+def confirmed(
+    action: str,
+    subject: str | None,
+    offer: Callable[[Connection], Offer],
+    work: Callable[[Connection, str], str],
+    then: str,
+) -> ResponseReturnValue:
+    """Show the offer, and do the work once it comes back with a reason. A refusal keeps what was typed."""
+    error, status = None, 200
+    if request.method == "POST":
+        try:
+            why = reason()
+            once(action, subject, lambda conn: work(conn, why), why=why)
+            return redirect(then, 303)
+        except (Conflict, Invalid) as refusal:
+            error, status = refusal.detail, refusal.status
+    with pages.reading() as conn:
+        return naming.render(conn, "confirm.html", offer=offer(conn), then=then, error=error), status

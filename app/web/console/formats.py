@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from flask import Flask
 
 from app import money
+from app.errors import Invalid
 from app.payments.rules.model import Payment
 from app.payments.states import PAID
 from app.providers.facts import Method
@@ -13,16 +14,19 @@ from app.providers.facts import Method
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _METHODS = {"ideal": "iDEAL", "sepa_debit": "SEPA debit"}
 _TONES = {
-    "good": ("captured", "succeeded", "won", "answered", "applied"),
+    "good": ("captured", "succeeded", "won", "answered", "applied", "running"),
     "busy": ("created", "submitted", "processing", "requires_action", "authorised", "pending", "waiting", "inquiry"),
-    "warn": ("unknown", "open", "unanswered", "unexpected", "key_spent", "case", "partly_disputed"),
+    "warn": (
+        *("unknown", "open", "unanswered", "unexpected", "key_spent", "case"),
+        *("partly_disputed", "paid_after_it_ended", "paused", "retrying"),
+    ),
     "bad": ("failed", "lost", "refused", "disputed", "capture_failed"),
     "back": ("refunded", "partially_refunded"),
 }
 
 
 def install(console: Flask) -> None:
-    for each in (words, labelled, standing, method, tone, utc, duration, ago):
+    for each in (plain_amount, words, labelled, standing, method, tone, utc, duration, ago):
         console.add_template_filter(each)
     console.jinja_env.filters.update(money=grouped_money, number="{:,}".format)
 
@@ -30,6 +34,28 @@ def install(console: Flask) -> None:
 def grouped_money(amount_minor: int, currency: str) -> str:
     """`1,234.50 USD`."""
     return re.sub(r"\d+", lambda whole: f"{int(whole[0]):,}", money.display(amount_minor, currency), count=1)
+
+
+def plain_amount(amount_minor: int, currency: str) -> str:
+    """`1234.50`, for a field."""
+    return money.major_units(amount_minor, money.exponent(currency))
+
+
+def typed_amount(typed: str, currency: str) -> int:
+    """`19.99`, `19,99` and `1,234.50`. Never `1,234`, which is a thousand to some and one to others."""
+    number = re.sub(r"\s", "", typed.upper().replace(currency, ""))
+    places = money.exponent(currency)
+    marks = re.findall(r"[.,]", number)
+    if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", number):
+        number = number.replace(marks[0], "")
+    elif places == 0 and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", number):
+        number = re.sub(r"[.,]", "", number)
+    elif re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
+        raise Invalid("invalid_amount", f"{number} can be read in two ways. Write it without a mark for thousands.")
+    whole, _, fraction = number.replace(",", ".").partition(".")
+    if not re.fullmatch(r"\d{1,15}(\.\d+)?|\.\d+", number.replace(",", "."), re.ASCII) or len(fraction) > places:
+        raise Invalid("invalid_amount", f"Write the amount in {currency} like {plain_amount(123450, currency)}.")
+    return int(whole + fraction.ljust(places, "0"))
 
 
 def words(name: str) -> str:

@@ -12,6 +12,7 @@ from app.web import console
 from tests.cases import troubles
 
 PASSWORD = "correct horse battery"
+LONG = "Überweisungsgebührenrückerstattung" * 5
 MARKUP = "<script>document.title='run'</script><img src=x><b>bold</b>"
 
 
@@ -49,6 +50,8 @@ def logged_in(world, name="ada", role="admin"):
     add_operator(world, name, role)
     visitor = Visitor(world)
     assert visitor.log_in(name).status_code == 303
+    # The first page after a login may set the cookie, and forms that are sent at once must not race for that.
+    visitor.token()
     return visitor
 
 
@@ -72,14 +75,17 @@ def furnish(world):
     shop.provider.open_dispute(payment["provider_reference"], 300)
     shop.hear_webhooks()
     troubles.wrong_amount(shop)
+    delivery_id = failed_delivery(shop, MARKUP)
     return {
+        "provider_id": shop.account.id,
+        "endpoint_id": shop.get("/v1/webhook_endpoints").json["data"][0]["id"],
         "payment_id": payment["id"],
         "merchant_id": shop.id,
         "code": "revenue",
         "currency": "USD",
         "journal_id": shop.timeline(payment["id"], "journal")[0]["id"],
         "case_id": troubles.open_case(shop, "unexpected_answer")["id"],
-        "delivery_id": failed_delivery(shop, MARKUP),
+        "delivery_id": delivery_id,
     }
 
 
@@ -88,8 +94,13 @@ def routes(method, values):
     app = Flask(__name__)
     for section in console.SECTIONS:
         app.register_blueprint(section.blueprint, url_prefix="/console")
-    rules = (rule.rule for rule in app.url_map.iter_rules() if method in rule.methods and rule.endpoint != "static")
-    return [re.sub(r"<(\w+)>", lambda name: values[name[1]], rule).removeprefix("/console") for rule in rules]
+    paths = []
+    for rule in app.url_map.iter_rules():
+        if method in rule.methods and rule.endpoint != "static":
+            path = re.sub(r"<(\w+)>", lambda name: values[name[1]], rule.rule.removeprefix("/console"))
+            choice = re.search(r"<any\((.*)\):\w+>", path)
+            paths += [path.replace(choice[0], each) for each in choice[1].split(", ")] if choice else [path]
+    return paths
 
 
 def words_of(reply):

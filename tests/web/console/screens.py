@@ -43,6 +43,15 @@ class Screen:
             self.page.locator("main").get_by_role(role, name=name).first.click()
         return self.read()
 
+    def click_twice(self, name):
+        """As a double click does when both of its requests arrive. The browser shows the second reply."""
+        button = self.page.get_by_role("button", name=name).first
+        address = button.evaluate("(button) => button.form.getAttribute('action') ?? location.href")
+        fields = button.evaluate("(button) => [...new FormData(button.form, button)]")
+        form = {field: value.replace("\n", "\r\n") for field, value in fields}
+        assert self.page.request.post(address, form=form, max_redirects=0).status == 303
+        return self.click(name)
+
     def fill(self, label, value):
         self.page.get_by_label(label).fill(value)
 

@@ -35,7 +35,7 @@ def test_an_operator_logs_in_finds_a_payment_and_resolves_its_case(world, shop, 
     page.get_by_role("radio", name="Mark succeeded").check()
     page.get_by_label("Reason").fill("The dashboard shows it as paid.")
     page.get_by_role("button", name="Resolve the case").click()
-    expect(page.get_by_role("status")).to_have_text("The case is resolved.")
+    expect(page.get_by_role("status")).to_contain_text("Resolved the case")
     page.get_by_role("link", name="Overview").click()
     expect(page.get_by_role("img", name="Payments per")).to_be_visible()
 

@@ -1,13 +1,24 @@
 """What an operator does, and what the overview makes of it."""
 
+import inspect
 import re
 from collections import defaultdict
 
 import pytest
 
-from app.web.console import figures
+from app.cases import CaseKind
+from app.errors import Refusal
+from app.reconciliation import resolving
+from app.web.console import attention, figures
 from tests.cases import troubles
 from tests.web.console.browsing import failed_delivery, logged_in, routes, words_of
+
+TROUBLES = (
+    *(troubles.unknown_charge, troubles.unknown_capture, troubles.unknown_refund, troubles.overdue_refund),
+    *(troubles.wrong_amount, troubles.strange_status, troubles.strange_news_of_a_paid_payment, troubles.cancel_refused),
+    *(troubles.capture_failed, troubles.refund_failed, troubles.early_fact, troubles.unknown_payment),
+    *(troubles.credentials_refused, troubles.provider_stalled, troubles.parked, troubles.broken_invariant),
+)
 
 
 @pytest.fixture
@@ -62,12 +73,42 @@ def test_a_case_offers_its_own_actions_and_is_resolved_once_with_a_reason(ada, w
     assert "A second order.</textarea>" in refused.text
     assert world.open_cases() == ["money_in_suspense"]
 
-    assert ada.post(path, **fix).status_code == 303
-    assert ada.post(path, **fix).status_code == 409
+    assert [ada.post(path, form_key=key, **fix).status_code for key in "aab"] == [303, 303, 409]
     assert (shop.balance("suspense"), shop.balance("revenue")) == (0, 2 * 1999)
     assert world.sql("SELECT actor FROM journals WHERE kind = 'reclassification'") == [("ada",)]
     assert "Reason A second order. By ada" in words_of(ada.get(path))
     assert (path in ada.get("/cases").text, path in ada.get("/cases", status="closed").text) == (False, True)
+
+
+@pytest.mark.parametrize("trouble", TROUBLES, ids=lambda each: each.__name__)
+def test_a_case_offers_just_what_would_be_accepted_and_names_no_raw_id(ada, world, shop, trouble):
+    trouble(shop)
+
+    for case_id, kind in world.sql("SELECT id, kind FROM cases WHERE status = 'open'"):
+        page = ada.get(f"/cases/{case_id}").text
+        offered = re.findall(r'name="action" value="(\w+)"', page)
+        assert offered
+        assert f'href="/console/runbook#{kind}"' in page
+        summary = re.sub(r"<[^>]*>", "", re.search(r'class="lead">(.*)</p>', page)[1])
+        assert not re.search(r"(pay|ref|op|prov|mer|inb)_0\w{25}", summary)
+        for action in resolving.actions_of(kind):
+            with world.engine.connect() as never_committed:
+                reference = "re_1" if "re_" in page.partition('for="reference"')[2][:200] else None
+                resolution = resolving.Resolution(action, "Checked.", "ada", reference, "revenue")
+                try:
+                    resolving.resolve(never_committed, case_id, resolution)
+                    is_accepted = True
+                except Refusal as refusal:
+                    is_accepted = refusal.code == "invalid_reference"
+            assert is_accepted == (action in offered), action
+
+
+def test_the_runbook_has_an_entry_for_every_link_to_it(ada):
+    entries = set(re.findall(r'<h\d id="([^"]+)"', page := ada.get("/runbook").text))
+
+    assert entries >= {*CaseKind, *re.findall(r'href="#(?!main)([^"]+)"', page)}
+    assert entries >= set(re.findall(r'_anchor="(\w+)"', inspect.getsource(attention)))
+    assert '.md"' not in page
 
 
 def test_a_failed_delivery_shows_its_attempts_and_is_sent_again(ada, world, shop):

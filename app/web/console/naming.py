@@ -1,0 +1,48 @@
+"""Our ids in a sentence, as a person would say them."""
+
+import re
+from typing import Any
+
+from flask import Flask, g, url_for
+from markupsafe import Markup, escape
+from sqlalchemy import Connection, text
+
+from app.web.console import pages
+
+# A noun for each prefix, and the page of those that have one.
+_NOUNS = {"pay": "payment", "ref": "refund", "case": "case", "dsp": "dispute", "op": "call", "inb": "webhook"}
+_PAGES = {"pay": ("payments.show", "payment_id"), "case": ("cases.show", "case_id")}
+_ID = re.compile(rf"(?P<noun>\b(?i:{'|'.join(_NOUNS.values())}) )?\b(?P<id>(?P<prefix>[a-z]+)_[0-7][0-9a-z]{{25}})\b")
+_NAMES = text("""
+    SELECT id, name FROM merchants UNION ALL SELECT id, name FROM provider_accounts
+    UNION ALL SELECT id, 'API key ' || hint FROM api_keys
+""")
+
+
+def install(console: Flask) -> None:
+    console.add_template_filter(named)
+
+
+def render(conn: Connection, template: str, **context: Any) -> str:
+    """For a page whose sentences may hold the id of a merchant, a provider account or an API key."""
+    g.names = {row.id: row.name for row in conn.execute(_NAMES)}
+    return pages.render(conn, template, **context)
+
+
+def named(sentence: str) -> Markup:
+    """`pay_01h455vb4pex5vsknk084sn02q` is a link that reads `payment …n02q`."""
+    return Markup(_ID.sub(_name, str(escape(sentence))))
+
+
+def _name(found: re.Match[str]) -> str:
+    whole, prefix = found["id"], found["prefix"]
+    if name := g.get("names", {}).get(whole):
+        return escape(f"{found['noun'] or ''}{name}")
+    if prefix not in _NOUNS:
+        return found[0]
+    noun = found["noun"] or (f"{_NOUNS[prefix]} " if found.start() else f"{_NOUNS[prefix].capitalize()} ")
+    if prefix not in _PAGES:
+        return f'<span title="{whole}">{noun}…{whole[-4:]}</span>'
+    endpoint, variable = _PAGES[prefix]
+    values: dict[str, Any] = {variable: whole}
+    return f'<a href="{escape(url_for(endpoint, **values))}">{noun}…{whole[-4:]}</a>'
