@@ -12,10 +12,18 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
 from app.db.tables.columns import Currency, PaymentState, Time, TypeId, metadata, optional, required
+
+# What the console's search finds a payment by. A query must repeat these two for the index to serve it.
+PAYMENT_TERMS = """payment_terms(
+    created_at, reference, customer, page_reference, method, personal, merchant_id, provider_id, state,
+    currency, exponent, amount, amount_captured, amount_disputed
+)"""
+HAS_TERMS = "state NOT IN ('created', 'submitted')"
 
 payments = Table(
     "payments",
@@ -91,6 +99,13 @@ payments = Table(
         postgresql_where="provider_reference IS NOT NULL",
     ),
     Index("payments_by_charge_reference", "charge_reference", postgresql_where="charge_reference IS NOT NULL"),
+    Index(
+        "payments_by_terms",
+        text(PAYMENT_TERMS),
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 128},
+        postgresql_where=HAS_TERMS,
+    ),
 )
 
 transitions = Table(
@@ -131,6 +146,7 @@ refunds = Table(
     optional("provider_metadata", JSONB),
     UniqueConstraint("payment_id", "provider_reference"),
     Index("refunds_by_time", "merchant_id", "created_at", "id"),
+    Index("refunds_by_provider_reference", "provider_reference", postgresql_where="provider_reference IS NOT NULL"),
 )
 
 disputes = Table(
@@ -153,6 +169,13 @@ disputes = Table(
     UniqueConstraint("payment_id", "provider_reference"),
     Index("disputes_to_warn_of", "respond_by", postgresql_where="needs_warning"),
     Index("disputes_by_time", "merchant_id", "created_at", "id"),
+    Index("disputes_by_provider_reference", "provider_reference"),
+    Index(
+        "disputes_by_deadline",
+        text("coalesce(respond_by, 'infinity')"),
+        "id",
+        postgresql_where="status IN ('inquiry', 'open')",
+    ),
 )
 
 operations = Table(

@@ -1,9 +1,11 @@
 """Customers, and the methods that are saved for them."""
 
-from sqlalchemy import ForeignKey, Index, Integer, Table, Text, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, Integer, Table, Text, UniqueConstraint, text
 from sqlalchemy.dialects.postgresql import JSONB
 
 from app.db.tables.columns import Currency, Time, TypeId, metadata, optional, required
+
+CUSTOMER_TERMS = "customer_terms(created_at, name, reference, email, provider_customers, merchant_id)"
 
 customers = Table(
     "customers",
@@ -22,6 +24,12 @@ customers = Table(
     UniqueConstraint("merchant_id", "reference"),
     Index("customers_by_time", "merchant_id", "created_at", "id"),
     Index("customers_by_email", "merchant_id", "email", postgresql_where="email IS NOT NULL"),
+    Index(
+        "customers_by_terms",
+        text(CUSTOMER_TERMS),
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 128},
+    ),
 )
 
 payment_methods = Table(

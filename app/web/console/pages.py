@@ -50,13 +50,14 @@ def across_merchants(
     record: type[T],
     equal: Mapping[str, str | None],
     any_of: Sequence[ColumnElement[bool]] = (),
+    within: paging.Window | None = None,
 ) -> paging.Page[T]:
     """The newest rows that have the values in `equal` and meet one of `any_of`, if there are any.
 
     The indexes start with the merchant, and a page must not cost an index of its own on the payment's path.
     So this reads one page for each merchant and condition, and merges them.
     """
-    asked, merchants = window(), tables.merchants
+    asked, merchants = within or window(), tables.merchants
     rows = paging.matching(conn, table, record, equal, asked).where(table.c.merchant_id == merchants.c.id)
     branches = (paging.newest(rows.where(one).correlate(merchants), asked) for one in any_of or [true()])
     found = union(*branches).lateral("found")
