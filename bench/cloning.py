@@ -5,7 +5,7 @@ are, so the audit would not pass on sealed copies.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -41,15 +41,19 @@ def template(deployment: Deployment, make_payment: Callable[[], object]) -> Temp
     return Template(added, stamps.ids_in(" ".join(row for rows in before.values() for row in rows)))
 
 
-def fill(deployment: Deployment, original: Template, copies: int, *, apart_seconds: float) -> None:
-    """The copies lead up to the original in time."""
+def fill(
+    deployment: Deployment, original: Template, copies: int, *, apart_seconds: float, varied: Mapping[str, str] = {}
+) -> None:
+    """The copies lead up to the original in time. `varied` has SQL of `copy_number` for some columns of payments."""
 
     def copy(table: str) -> None:
         with psycopg.connect(deployment.database.url, autocommit=True) as conn:
             # Turns off triggers and foreign keys, which the original has passed.
             conn.execute("SET session_replication_role = replica")
             columns = conn.execute(_COLUMNS, [table]).fetchall()
-            conn.execute(_insert(table, columns, original, copies, apart_seconds))
+            conn.execute(
+                _insert(table, columns, original, copies, apart_seconds, varied if table == "payments" else {})
+            )
             conn.execute(sql.SQL("VACUUM ANALYZE {}").format(sql.Identifier(table)))
 
     largest_first = sorted(original.rows, key=lambda table: -len("".join(original.rows[table])))
@@ -67,13 +71,20 @@ def _all_rows(deployment: Deployment) -> dict[str, set[str]]:
 
 
 def _insert(
-    table: str, columns: list[tuple[str, str]], original: Template, copies: int, apart_seconds: float
+    table: str,
+    columns: list[tuple[str, str]],
+    original: Template,
+    copies: int,
+    apart_seconds: float,
+    varied: Mapping[str, str],
 ) -> sql.Composed:
     rows = [json.loads(row) for row in original.rows[table]]
     values = []
     for column, kind in columns:
         value = "{column}"
-        if kind == "text":
+        if column in varied:
+            value = varied[column]
+        elif kind == "text":
             patterns = [row[column] and stamps.make_room(row[column], original.shared_ids) for row in rows]
             if patterns != [row[column] for row in rows]:
                 value = "replace({column}, '<stamp>', stamp)"

@@ -3,9 +3,9 @@
 import click
 
 from bench import tables
-from bench.scaling import backlog, quiet, size, workers
+from bench.scaling import backlog, console, quiet, size, workers
 
-commands = [quiet.latency, quiet.idle, size.size, backlog.backlog, workers.workers]
+commands = [quiet.latency, quiet.idle, size.size, console.console, backlog.backlog, workers.workers]
 
 
 @click.group(help=__doc__, commands=commands, context_settings={"show_default": True})

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import click
 import requests
@@ -14,7 +15,7 @@ from app.events import feed
 from app.ledger import sealing
 from app.merchants import operators
 from app.reconciliation import sweep
-from bench import cloning, load, rig, tables
+from bench import cloning, load, rig, tables, variety
 from bench.contenders import Shape, start_payonce
 from bench.load import Caller
 from bench.rig import Deployment
@@ -23,6 +24,12 @@ _SHAPE = Shape(1, 1, 1)
 # A million payments a year. The smaller database is the same business with a shorter history.
 _APART_SECONDS = 30
 _WARM_UP_REPEATS = 15
+
+
+class NoPage(click.ClickException):
+    def __init__(self, status: int) -> None:
+        super().__init__(f"The console answered with HTTP {status}.")
+        self.status = status
 
 
 @click.command()
@@ -34,7 +41,7 @@ def size(small: int, large: int, repeats: int) -> None:
     with rig.rig() as on, ExitStack() as resources:
         deployments = [resources.enter_context(rig.deploy(on)) for _ in (small, large)]
         for deployment, payments in zip(deployments, (small, large), strict=True):
-            _fill(deployment, payments)
+            fill(deployment, payments)
         callers = [resources.enter_context(closing(Caller(each))) for each in deployments]
         few, many = map(_probes, deployments, callers)
         rows = []
@@ -42,14 +49,20 @@ def size(small: int, large: int, repeats: int) -> None:
             # The server drops a connection that idled through another probe. A closed one opens again.
             for caller in callers:
                 caller.close()
-            # In turn, so that whatever else the machine is doing slows both alike.
-            pairs = [(_milliseconds(few[name]), _milliseconds(many[name])) for _ in range(_WARM_UP_REPEATS + repeats)]
-            at_small, at_large = map(statistics.median, zip(*pairs[_WARM_UP_REPEATS:], strict=True))
-            rows.append([name, tables.number(at_small), tables.number(at_large), f"{at_large / at_small:.2f}x"])
+            rows.append(compare(name, few[name], many[name], repeats))
     tables.show(["Payments stored", f"ms at {small:,}", f"ms at {large:,}", "ratio"], rows)
 
 
-def _fill(deployment: Deployment, payments: int) -> None:
+def compare(
+    name: str, few: Callable[[], object], many: Callable[[], object], repeats: int, warm_up: int = _WARM_UP_REPEATS
+) -> list[str]:
+    """In turn, so that whatever else the machine is doing slows both alike."""
+    pairs = [(_milliseconds(few), _milliseconds(many)) for _ in range(warm_up + repeats)]
+    at_small, at_large = map(statistics.median, zip(*pairs[warm_up:], strict=True))
+    return [name, tables.number(at_small), tables.number(at_large), f"{at_large / at_small:.2f}x"]
+
+
+def fill(deployment: Deployment, payments: int, *, varied: bool = False) -> None:
     def complete_a_payment() -> None:
         before = deployment.captured()
         load.trickle(deployment, 1)
@@ -61,7 +74,11 @@ def _fill(deployment: Deployment, payments: int) -> None:
     captured = cloning.template(deployment, complete_a_payment)
     deployment.stop()
     started = time.monotonic()
-    cloning.fill(deployment, captured, payments - cloning.ORIGINALS, apart_seconds=_APART_SECONDS)
+    copies = payments - cloning.ORIGINALS
+    columns = variety.of_payments(deployment, copies) if varied else {}
+    cloning.fill(deployment, captured, copies, apart_seconds=_APART_SECONDS, varied=columns)
+    if varied:
+        variety.add_the_rest(deployment, copies, _APART_SECONDS)
     gigabytes = deployment.stored_bytes() / 1e9
     click.echo(f"Stored {payments:,} payments, {gigabytes:.2f} GB, in {time.monotonic() - started:.0f} s.", err=True)
     start_payonce(deployment, _SHAPE, roles=("web",))
@@ -80,13 +97,13 @@ def _probes(deployment: Deployment, caller: Caller) -> dict[str, Callable[[], ob
         "list, by reference": lambda: caller.get("/v1/payments?reference=order-1"),
         "list of events": lambda: caller.get("/v1/events"),
         "sweep": lambda: sweep.sweep(database.engine, database.settings),
-        "console overview": _overview(deployment),
+        "console overview": partial(log_in(deployment), "/"),
         "intake": caller.pay,
     }
 
 
-def _overview(deployment: Deployment) -> Callable[[], None]:
-    """Log in to the console, and return a way to load its first page."""
+def log_in(deployment: Deployment) -> Callable[[str], None]:
+    """Log in to the console, and return a way to load a page by its path."""
     password, url = operators.new_password(), f"http://{deployment.address}/console"
     with deployment.database.engine.begin() as conn:
         operators.create_operator(conn, "bench", password)
@@ -95,9 +112,9 @@ def _overview(deployment: Deployment) -> Callable[[], None]:
     token = re.findall(r'name="csrf_token"[^>]* value="([^"]+)"', browser.get(f"{url}/login", timeout=60).text)[0]
     browser.post(f"{url}/login", {"name": "bench", "password": password, "csrf_token": token}, timeout=60)
 
-    def load_page() -> None:
-        if (status := browser.get(url, allow_redirects=False, timeout=60).status_code) != 200:
-            raise SystemExit(f"The console answered with HTTP {status}.")
+    def load_page(path: str) -> None:
+        if (status := browser.get(url + path, allow_redirects=False, timeout=60).status_code) != 200:
+            raise NoPage(status)
 
     return load_page
 
