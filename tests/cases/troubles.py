@@ -237,6 +237,6 @@ def parked(shop):
 
 def broken_invariant(shop):
     payment_id = shop.pay()["id"]
-    shop.world.sql("UPDATE payments SET amount_captured = 1 WHERE amount_captured > 0")
+    shop.world.sql("UPDATE payments SET amount_captured = 1 WHERE id = :id", id=payment_id)
     shop.world.audit()
     return payment_id

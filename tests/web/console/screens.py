@@ -62,5 +62,5 @@ class Screen:
             for scheme in ("dark", "light"):
                 self.page.emulate_media(color_scheme=scheme)
                 self.page.screenshot(path=f"{self._screenshots}-{number}-{scheme}.png", full_page=True)
-        assert self.page.evaluate(_CUT_OFF) == []
+        assert not (cut := self.page.evaluate(_CUT_OFF)), cut
         return " ".join(self.page.locator("main").inner_text().split())
