@@ -52,7 +52,9 @@ _QUERIES = {
     "/disputes": ["status=decided"],
     "/cases": ["status=closed"],
     "/webhooks": ["status=failed"],
-    "/accounts/{merchant_id}/revenue/USD": ["from={day}&to={day}"],
+    "/accounts": ["at={day}"],
+    "/accounts/{merchant_id}/revenue/USD": ["from={day}&to={day}", "from={day}&to={day}&format=csv"],
+    "/ledger": ["from={day}&to={day}&format=csv"],
 }
 _SEARCH_INDEXES = """
     SELECT indexname, indexdef, pg_relation_size(indexname::regclass) FROM pg_indexes WHERE indexname IN (
