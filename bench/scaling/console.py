@@ -26,6 +26,7 @@ _VALUES = {
     "import_id": "SELECT max(id) FROM settlement_imports",
     "provider_id": "SELECT min(id) FROM provider_accounts",
     "merchant_id": "SELECT min(id) FROM merchants",
+    "action": "SELECT 'refund'",
     "code": "SELECT 'revenue'",
     "currency": "SELECT 'USD'",
 }
@@ -72,11 +73,12 @@ _REWRITTEN, _BATCH = 20_000, 8
 @click.option("--repeats", type=click.IntRange(1, 1000), default=15)
 def console(small: int, large: int, repeats: int) -> None:
     """Median times of the console's pages and searches by payments stored, and what the search's indexes cost."""
+    pages = _pages()
     with rig.rig() as on, ExitStack() as resources:
         deployments = [resources.enter_context(rig.deploy(on)) for _ in (small, large)]
         for deployment, payments in zip(deployments, (small, large), strict=True):
             size.fill(deployment, payments, varied=True)
-        few, many = map(_probes, deployments)
+        few, many = (_probes(each, pages) for each in deployments)
         rows = []
         for name in few:
             try:
@@ -87,18 +89,21 @@ def console(small: int, large: int, repeats: int) -> None:
         _show_costs(deployments[-1], large)
 
 
-def _probes(deployment: Deployment) -> dict[str, Callable[[], object]]:
+def _probes(deployment: Deployment, pages: list[str]) -> dict[str, Callable[[], object]]:
     values = {name: deployment.conn.execute(query).fetchall()[0][0] for name, query in (_VALUES | _SOUGHT).items()}
+    load_page = size.log_in(deployment)
+    return {page: partial(load_page, page.format(**values)) for page in pages}
+
+
+def _pages() -> list[str]:
     app = Flask(__name__, static_folder=None)
     for section in served.SECTIONS:
         app.register_blueprint(section.blueprint, url_prefix="/")
     rules = [rule for rule in app.url_map.iter_rules() if "GET" in (rule.methods or ())]
-    if missing := {name for rule in rules for name in rule.arguments} - values.keys():
+    if missing := {name for rule in rules for name in rule.arguments} - _VALUES.keys():
         raise SystemExit(f"Add these variables of routes to _VALUES: {', '.join(sorted(missing))}")
-    pages = sorted({re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule) for rule in rules})
-    pages += [f"{path}?{query}" for path, queries in _QUERIES.items() for query in queries]
-    load_page = size.log_in(deployment)
-    return {page: partial(load_page, page.format(**values)) for page in pages}
+    pages = sorted({re.sub(r"<(?:[^>]+:)?(\w+)>", r"{\1}", rule.rule) for rule in rules})
+    return pages + [f"{path}?{query}" for path, queries in _QUERIES.items() for query in queries]
 
 
 def _show_costs(deployment: Deployment, payments: int) -> None:
