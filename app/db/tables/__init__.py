@@ -22,6 +22,8 @@ from app.db.tables.books import seals as seals
 from app.db.tables.books import settlement_imports as settlement_imports
 from app.db.tables.books import settlement_lines as settlement_lines
 from app.db.tables.books import settlement_progress as settlement_progress
+from app.db.tables.books import settlement_upload_parts as settlement_upload_parts
+from app.db.tables.books import settlement_uploads as settlement_uploads
 from app.db.tables.books import snapshots as snapshots
 from app.db.tables.books import unsealed_journals as unsealed_journals
 from app.db.tables.columns import metadata as metadata

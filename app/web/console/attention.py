@@ -13,7 +13,7 @@ from app.events import endpoints, resending
 from app.merchants import list_merchants, provider_accounts
 from app.reconciliation.runs import Run
 from app.settings import Settings
-from app.web.console import providers
+from app.web.console import disputes, providers
 from app.web.console.figures import Ages
 from app.web.console.formats import duration
 
@@ -21,10 +21,7 @@ LATE_WORK_SECONDS = 60
 
 Verdict = Literal["passed", "failed", "overdue", "not_run"]
 
-_COUNTS = text("""
-    SELECT (SELECT count(*) FROM cases WHERE status = 'open'),
-           (SELECT count(*) FROM disputes WHERE status IN ('inquiry', 'open'))
-""")
+_OPEN_CASES = text("SELECT count(*) FROM cases WHERE status = 'open'")
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,6 @@ def checks(conn: Connection, runs: Mapping[str, Run], settings: Settings) -> Che
 
 def needed(conn: Connection, jobs: Checks, unknown: Ages, outbox: Ages) -> Iterator[tuple[str, str]]:
     """Each is a sentence, and the page to go to."""
-    open_cases, open_disputes = conn.execute(_COUNTS).one()
     if jobs.audit == "failed":
         yield "The audit has failed.", url_for("runbook.show", _anchor="broken_invariant")
     if jobs.audit in ("overdue", "not_run") or "sweep" in jobs.overdue:
@@ -73,13 +69,13 @@ def needed(conn: Connection, jobs: Checks, unknown: Ages, outbox: Ages) -> Itera
         late = f"Work has waited for {duration(outbox.oldest_seconds)}."
         yield late, url_for("runbook.show", _anchor="payoncequeuestalled")
 
-    if open_cases:
+    if open_cases := conn.scalar(_OPEN_CASES):
         yield f"Open cases: {open_cases:,}.", url_for("cases.queue")
     if unknown.total:
         yield f"Payments with an unknown outcome: {unknown.total:,}.", url_for("search.payments", state="unknown")
     elif calls := sum(each.unknown for each in providers.open_calls(conn).values()):
         yield f"Refunds, captures or cancellations with an unknown outcome: {calls:,}.", url_for("providers.listing")
-    if open_disputes:
+    if open_disputes := disputes.count_open(conn):
         yield f"Undecided disputes: {open_disputes:,}.", url_for("disputes.listing")
 
     # An endpoint that its merchant switched off with nothing undelivered is no trouble.

@@ -13,7 +13,7 @@ from app.payments.rules.model import Record
 from app.payments.timeline import timeline
 from app.reconciliation import resolving
 from app.reconciliation.resolving import Resolution
-from app.web.console import acting, downloads, naming, pages, providers
+from app.web.console import acting, downloads, late_money, naming, pages, providers
 from app.web.console.access import operator_name
 from app.web.console.formats import grouped_money, words
 
@@ -44,6 +44,7 @@ def show(case_id: str, error: str | None = None) -> str:
             "case.html",
             case=case,
             payment=record and record.payment,
+            paid_late=record and late_money.taken(record),
             about=record and _about(case, record),
             timeline=timeline(conn, record.payment.id) if record else [],
             provider=provider_accounts.get_each(conn, [provider_id]).get(provider_id),

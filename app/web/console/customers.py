@@ -9,7 +9,7 @@ from app.customers.rules.model import Customer, SavedMethod
 from app.db import paging
 from app.errors import Invalid
 from app.merchants import list_merchants, provider_accounts
-from app.web.console import downloads, finding, lookup, pages, search, terms, typed
+from app.web.console import downloads, finding, late_money, lookup, pages, search, terms, typed
 
 blueprint = Blueprint("customers", __name__)
 
@@ -42,6 +42,7 @@ def show(customer_id: str) -> ResponseReturnValue:
             "customer.html",
             customer=customer,
             page=page,
+            paid_late=late_money.among(conn, page.rows),
             methods=store.newest_first(conn, SavedMethod, paging.Window(), customer_id=customer.id),
             providers={each.id: each.name for each in provider_accounts.list_accounts(conn, customer.merchant_id)},
         )

@@ -67,8 +67,10 @@ def labelled(names: list[str]) -> list[tuple[str, str]]:
     return [(name, words(name)) for name in names]
 
 
-def standing(payment: Payment) -> str:
-    """Its state, unless that would hide that the money has been taken back."""
+def standing(payment: Payment, paid_late: bool = False) -> str:
+    """Its state, unless that would hide that money has come after all, or has been taken back."""
+    if paid_late:
+        return "paid_after_it_ended"
     if payment.awaits_second_try or (payment.state in PAID and payment.failure):
         return "capture_failed"
     if payment.amount_disputed > 0:

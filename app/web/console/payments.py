@@ -1,17 +1,14 @@
 """A payment's page."""
 
-from collections import Counter
-
 from flask import Blueprint
 
 from app import cases, ledger
 from app.db import paging
+from app.ledger.journals import reversals_of
 from app.merchants import operator_log, provider_accounts
 from app.payments import loading, store
-from app.payments.rules.model import Record
-from app.payments.states import ENDED
 from app.payments.timeline import timeline
-from app.web.console import naming, pages, payment_actions
+from app.web.console import late_money, naming, pages, payment_actions
 
 blueprint = Blueprint("payments", __name__)
 
@@ -22,7 +19,7 @@ _OF_ONE_PAYMENT = paging.Window(limit=200)
 def show(payment_id: str) -> str:
     with pages.reading() as conn:
         record = loading.read_one(conn, payment_id)
-        payment = record.payment
+        payment, journals = record.payment, ledger.of_payment(conn, payment_id)
         return naming.render(
             conn,
             "payment.html",
@@ -31,20 +28,11 @@ def show(payment_id: str) -> str:
             shown=store.as_views(conn, [payment])[0],
             provider=provider_accounts.get(conn, payment.provider_id),
             timeline=timeline(conn, payment.id),
-            journals=ledger.of_payment(conn, payment.id),
+            journals=journals,
+            reversals=reversals_of(conn, [each.id for each in journals]),
             cases=cases.list_cases(conn, _OF_ONE_PAYMENT, payment_id=payment.id, status="open").rows,
             done=operator_log.list_actions(conn, _OF_ONE_PAYMENT, subject=payment.id).rows,
             actions=[action for action in payment_actions.ACTIONS if not payment_actions.obstacle(record, action)],
-            taken=_cleared(record, "capture") if payment.state in ENDED else {},
-            kept=_cleared(record, ""),
+            taken=late_money.taken(record),
+            kept=late_money.kept(record),
         )
-
-
-def _cleared(record: Record, kind: str) -> Counter[str]:
-    """What its journals of this kind, with their failures and corrections, have brought in, by currency."""
-    sums = Counter[str]()
-    for journal in record.journals:
-        for entry in journal.entries:
-            if journal.kind.startswith(kind) and entry.account == record.clearing_account:
-                sums[entry.currency] += entry.amount
-    return +sums

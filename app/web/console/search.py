@@ -11,7 +11,7 @@ from app.errors import Invalid
 from app.merchants import list_merchants, provider_accounts
 from app.payments.rules.model import Payment
 from app.payments.states import State
-from app.web.console import downloads, finding, formats, lookup, pages, terms, typed
+from app.web.console import downloads, finding, formats, late_money, lookup, pages, terms, typed
 
 blueprint = Blueprint("search", __name__)
 
@@ -34,23 +34,26 @@ def payments() -> ResponseReturnValue:
         found = finding.payments(conn, words, named, filters, pages.window(day, day and day + timedelta(days=1)))
         if downloads.is_wanted():
             return as_csv(conn, found.page.rows)
+        paid_late = late_money.among(conn, found.page.rows)
         return pages.render(
             conn,
             "payments.html",
             error=None,
             page=found.page,
             payers=finding.payers(conn, found.page.rows),
+            paid_late=paid_late,
             links=named.links,
             is_short=words and len(words) < terms.SHORTEST_PART,
             only_customers=found.left_out_customers and finding.MOST_CUSTOMERS,
             shows_other_states=filters.state in list(State)
-            and any(formats.standing(each) != filters.state for each in found.page.rows),
+            and any(formats.standing(each, each.id in paid_late) != filters.state for each in found.page.rows),
             **form,
         )
 
 
 def as_csv(conn: Connection, found: list[Payment]) -> Response:
     merchants, payers = list_merchants(conn), finding.payers(conn, found)
+    paid_late = late_money.among(conn, found)
     accounts = provider_accounts.get_each(conn, {each.provider_id for each in found})
     headings = (
         *("Payment", "Created (UTC)", "Merchant", "Reference", "Customer", "Method", "Provider", "Provider reference"),
@@ -64,7 +67,7 @@ def as_csv(conn: Connection, found: list[Payment]) -> Response:
             payers[payment.id],
             formats.method(payment.method) if payment.method else None,
             *(accounts[payment.provider_id].name, payment.provider_reference),
-            *(formats.words(formats.standing(payment)), payment.currency),
+            *(formats.words(formats.standing(payment, payment.id in paid_late)), payment.currency),
             *(downloads.Amount(each, payment.currency) for each in amounts),
         ]
 

@@ -30,6 +30,7 @@ def test_a_payment_marked_failed_says_so_when_its_money_arrives(screen, shop):
     page = screen.open(path)
     assert "recorded as failed, but the provider took 19.99 USD. Do not charge the shopper again." in page
     assert "it did not happen" not in page
+    assert "Paid after it ended" in screen.open("/payments?state=failed")
 
 
 def test_a_refunds_case_has_its_amount_its_attempts_and_its_runbook_entry(screen, shop):
