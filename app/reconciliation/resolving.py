@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection, Engine, text
 
 from app import cases, money
@@ -200,7 +200,10 @@ def _with_its_fact(conn: Connection, case: Case, word: Resolve) -> Resolve:
 
 
 def _fact_in(evidence: Json) -> ProviderFact:
-    return _FACTS[evidence["fact_type"]].validate_python(evidence["fact"])
+    try:
+        return _FACTS[evidence["fact_type"]].validate_python(evidence["fact"])
+    except (KeyError, ValidationError):
+        raise Conflict("invalid_state", "The case holds no answer of the provider's that could be booked.") from None
 
 
 def _draft(conn: Connection, case: Case) -> Draft | None:

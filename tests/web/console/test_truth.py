@@ -1,5 +1,6 @@
 """A page says what is so."""
 
+from app import cases
 from app.merchants import provider_accounts
 from app.reconciliation import audit
 from tests.cases import troubles
@@ -52,6 +53,16 @@ def test_a_case_does_not_offer_what_would_be_refused(screen, shop):
 
     assert "“Mark failed” is not possible now. The provider has this refund as" in page
     assert screen.page.get_by_role("radio", name="Mark failed").count() == 0
+
+
+def test_a_case_whose_evidence_cannot_be_booked_still_opens(world, shop):
+    problem = cases.Problem(cases.CaseKind.UNEXPECTED_ANSWER, "odd", "An odd answer.", {"fact_type": "PaymentFact"})
+    payment_id = shop.pay()["id"]
+    with world.engine.begin() as conn:
+        cases.open_case(conn, problem, merchant_id=shop.account.merchant_id, payment_id=payment_id)
+    [(case_id,)] = world.sql("SELECT id FROM cases")
+
+    assert "holds no answer of the provider" in logged_in(world).get(f"/cases/{case_id}").text
 
 
 def test_a_double_click_is_a_success_and_the_loser_of_a_race_keeps_their_reason(screen, world, shop):
