@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import flask
-from gunicorn.http.errors import ParseException
-from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from app.errors import Invalid, Refusal
 
@@ -22,13 +21,8 @@ class StrictRequest(flask.Request):
         return self._document
 
     def read_at_most(self, limit_bytes: int) -> bytes:
-        # One byte more, because a chunked body is cut off at the limit without a word.
-        self.max_content_length = limit_bytes + 1
-        try:
-            too_large = (self.content_length or 0) > limit_bytes or len(self.get_data()) > limit_bytes
-        except ParseException:
-            raise BadRequest("The body's chunked encoding is broken.") from None
-        if too_large:
+        self.max_content_length = limit_bytes
+        if (self.content_length or 0) > limit_bytes:
             raise RequestEntityTooLarge(f"The body is over the limit of {limit_bytes // 1024} KiB.")
         return self.get_data()
 

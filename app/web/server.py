@@ -1,33 +1,56 @@
-"""The web process: gunicorn with threads. On SIGTERM it finishes the requests that it has."""
+"""The web process. gunicorn keeps the processes, and in each an event loop does all the reading and writing.
 
+So a slow client holds a socket and never a thread. On SIGTERM a process finishes the requests that it has.
+"""
+
+import asyncio
 import logging
-import selectors
+import os
+import resource
 from collections.abc import Callable
-from functools import partial
+from typing import cast
 
+import uvicorn
+import uvloop
 from flask import Flask
 from gunicorn.app.base import BaseApplication
-from gunicorn.workers.gthread import TConn, ThreadWorker
+from gunicorn.workers.base import Worker
 
 from app.settings import Settings
+from app.web.bridge import Bridge
+from app.web.connections import KEEP_ALIVE_SECONDS, MAX_CONNECTIONS, Connection
 
-# Longer than a load balancer keeps an idle connection (60 s at AWS, 600 s at Google), so that it is the one to close.
-KEEP_ALIVE_SECONDS = 620
-_IDLE_CONNECTIONS = 900
+# Each connection may have a file open too, for a large body or a download.
+_OPEN_FILES = 4 * MAX_CONNECTIONS
 
 
-class _Worker(ThreadWorker):  # type: ignore[misc]
-    def enqueue_req(self, conn: TConn) -> None:
-        """A new connection waits as a kept-alive one does. gunicorn would give it a thread, and wait for it to stop."""
-        if conn.timeout is not None:
-            super().enqueue_req(conn)
-            return
-        # Or silent connections could take every place, and keep it for minutes.
-        if len(self.keepalived_conns) >= _IDLE_CONNECTIONS:
-            self.keepalived_conns[0].timeout = 0
-        conn.set_timeout()
-        self.keepalived_conns.append(conn)
-        self.poller.register(conn.sock, selectors.EVENT_READ, partial(self.on_client_socket_readable, conn))
+class _Worker(Worker):  # type: ignore[misc]
+    def run(self) -> None:
+        uvloop.run(self._serve())
+
+    async def _serve(self) -> None:
+        config = uvicorn.Config(
+            Bridge(self.wsgi, self.cfg.threads),
+            http=Connection,
+            ws="none",
+            lifespan="off",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            forwarded_allow_ips=self.cfg.forwarded_allow_ips,
+            server_header=False,
+            access_log=False,
+            log_config=None,
+            log_level="warning",
+        )
+        server = uvicorn.Server(config)
+        serving = asyncio.create_task(server.serve([listener.sock for listener in self.sockets]))
+        while not serving.done():
+            self.notify()
+            if not self.alive or os.getppid() != self.ppid:
+                server.should_exit = True
+            for connection in list(server.server_state.connections):
+                cast(Connection, connection).drop_if_overdue()
+            await asyncio.wait([serving], timeout=1)
+        serving.result()
 
 
 def serve(load: Callable[[], Flask], settings: Settings, bind: str) -> None:
@@ -37,8 +60,6 @@ def serve(load: Callable[[], Flask], settings: Settings, bind: str) -> None:
         "workers": settings.web_processes,
         "worker_class": _Worker,
         "threads": settings.web_threads,
-        "keepalive": KEEP_ALIVE_SECONDS,
-        "worker_connections": settings.web_threads + _IDLE_CONNECTIONS,
         # Longer than the longest `wait`.
         "graceful_timeout": 30,
         "loglevel": "warning",
@@ -54,11 +75,19 @@ def serve(load: Callable[[], Flask], settings: Settings, bind: str) -> None:
         def load(self) -> Flask:
             return load()
 
+    _allow_open_files()
     Server().run()
 
 
+def _allow_open_files() -> None:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < _OPEN_FILES:
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+
+
 def _join_our_log(_arbiter: object) -> None:
-    """gunicorn quotes a malformed request, so its lines need redacting like any others."""
+    """So that gunicorn's lines are JSON, and redacted like any others."""
     logger = logging.getLogger("gunicorn.error")
     logger.handlers.clear()
     logger.propagate = True

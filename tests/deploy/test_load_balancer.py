@@ -35,7 +35,7 @@ def test_idle_connections_stay_open_take_no_thread_and_do_not_hold_up_a_stop(wor
         used = [connect() for _ in range(10)]
         assert {status(each) for each in used} == {200}
 
-        time.sleep(3.2)  # Past gunicorn's own keep-alive.
+        time.sleep(3.2)  # Past a server's usual keep-alive.
         assert {status(each) for each in used + unused[:10]} == {200}
 
         supervisor.signal("web", signal.SIGTERM)

@@ -82,4 +82,4 @@ def test_the_servers_own_log_is_json_without_card_numbers(web):
     assert exchange(web, b"GET /v1/payments?reference=card 4242424242424242 HTTP/1.1\r\n\r\n") == 400
 
     assert "4242424242424242" not in web.log.read_text()
-    assert any("[card]" in json.loads(line)["event"] for line in web.log.read_text().splitlines())
+    assert "invalid_http" in [json.loads(line)["event"] for line in web.log.read_text().splitlines()]
