@@ -18,6 +18,8 @@ log = structlog.get_logger()
 GAP_SECONDS = 0.025
 
 _RETRY_SECONDS = 5
+# A server that has been demoted stays connected, and never rings again.
+_LONGEST_SILENCE_SECONDS = 60
 _CHANNEL = "payonce_outbox"
 _RING = text(f"NOTIFY {_CHANNEL}")
 
@@ -40,7 +42,7 @@ class Listener:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._connection: Any = None
-        self._deaf_until = 0.0
+        self._deaf_until = self._heard_at = 0.0
 
     def wait(self, seconds: float) -> bool:
         """Return whether there may be new work: the bell has rung since the last call, or listening has just begun."""
@@ -48,10 +50,12 @@ class Listener:
             time.sleep(seconds)
             return False
         try:
-            if self._connection is None:
+            if self._connection is None or time.monotonic() - self._heard_at > _LONGEST_SILENCE_SECONDS:
                 self._listen()
-                return True
-            return bool(list(self._connection.notifies(timeout=seconds, stop_after=1)))
+            elif not list(self._connection.notifies(timeout=seconds, stop_after=1)):
+                return False
+            self._heard_at = time.monotonic()
+            return True
         except (psycopg.Error, exc.SQLAlchemyError) as error:
             log.warning("not_listening", error=type(error).__name__)
             self.close()
@@ -64,6 +68,7 @@ class Listener:
             self._connection = None
 
     def _listen(self) -> None:
+        self.close()
         pooled = self._engine.raw_connection()
         pooled.detach()
         self._connection = pooled.dbapi_connection

@@ -23,6 +23,8 @@ class Bounds:
     republish_cap_seconds: float
     # Queues whose lanes have another bound than `per_lane`.
     per_lane_in: Mapping[str, int] = field(default_factory=dict)
+    # Not after an outage of the database, in which no worker could have ended its lease.
+    counts_crashes: bool = True
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ _SURVEY = text(f"""
 # With a plain `id =`, a plan made while the table was small may go on reading a whole index.
 _TAKE_BACK = text("""
     WITH dropped AS (
-        SELECT id, state = 'taken' AS crashed FROM outbox WHERE held_until <= now() FOR UPDATE SKIP LOCKED
+        SELECT id, state = 'taken' AND :counts AS crashed FROM outbox WHERE held_until <= now() FOR UPDATE SKIP LOCKED
     )
     UPDATE outbox
     SET state = CASE WHEN crashed AND crashes + 1 >= :max_crashes THEN 'parked' ELSE 'waiting' END,
@@ -118,7 +120,8 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
         any_dropped, any_held, due_queues = conn.execute(_SURVEY).one()
     if any_dropped:
         with engine.begin() as conn:
-            for state, *row in conn.execute(_TAKE_BACK, {"max_crashes": MAX_CRASHES}).all():
+            rules = {"max_crashes": MAX_CRASHES, "counts": bounds.counts_crashes}
+            for state, *row in conn.execute(_TAKE_BACK, rules).all():
                 if state == "parked":
                     on_parked(conn, Parked(*row))
 

@@ -1,6 +1,7 @@
 """Celery on Redis. A message is only a few row ids, and may be lost or repeated without harm."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,6 +48,8 @@ def create_celery(settings: Settings) -> Celery:
         broker_use_ssl={name: value for name, value in options.items() if name.startswith("ssl_")} or None,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        # Or a worker would exit when Redis answers with an error, as a replica or a full one does.
+        broker_channel_error_retry=True,
         broker_transport_options={
             "socket_timeout": _SOCKET_TIMEOUT_SECONDS,
             "socket_connect_timeout": _SOCKET_TIMEOUT_SECONDS,
@@ -70,6 +73,12 @@ class CeleryBroker:
     def __init__(self, settings: Settings) -> None:
         self._celery = create_celery(settings)
         self._redis = connect_redis(settings)
+
+    def disconnect(self) -> None:
+        """After a failover, open connections lead to the replica."""
+        self._redis.connection_pool.disconnect()
+        with suppress(*UNAVAILABLE), self._celery.producer_or_acquire() as producer:
+            producer.connection.collect()
 
     def depth(self, queue: str) -> int:
         return self._redis.llen(queue)

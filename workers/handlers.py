@@ -1,5 +1,6 @@
 """From a row id to its handler."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -30,6 +31,7 @@ log = structlog.get_logger()
 # If a crash loses a lease, its first write finds the token gone. That write's own commit makes the lease last.
 _NEED_NOT_LAST = db.Prepared("SET LOCAL synchronous_commit = off")
 _RENEWALS_PER_LEASE = 3
+_OUTAGE_WAIT_SECONDS = 1.0
 # After this a job counts as hung, and its lease is left to run out.
 _LONGEST_JOB_SECONDS = 3600
 
@@ -77,13 +79,29 @@ class RowRunner:
         except db.UNAVAILABLE as error:
             # Not the row's fault, so it does not count towards parking.
             log.error("database_unavailable", error=db.describe(error))
-            delay = outbox.backoff_seconds(lease.attempt, cap_seconds=self._settings.retry_cap_seconds)
-            with self._engine.begin() as conn:
-                outbox.release(conn, lease, delay_seconds=delay)
+            if not self._give_back(lease):
+                threading.Thread(target=self._give_back_later, args=(lease,), daemon=True).start()
         except Exception as error:
             log.exception("handler_crashed", topic=lease.topic, subject=lease.subject)
             with self._engine.begin() as conn:
                 outbox.crash(conn, lease, redact(ascii(error))[:500])
+
+    def _give_back(self, lease: Lease) -> bool:
+        """Return whether the row is off our hands."""
+        delay = outbox.backoff_seconds(lease.attempt, cap_seconds=self._settings.retry_cap_seconds)
+        try:
+            with suppress(outbox.LeaseLost), self._engine.begin() as conn:
+                outbox.release(conn, lease, delay_seconds=delay)
+        except db.UNAVAILABLE:
+            return False
+        return True
+
+    def _give_back_later(self, lease: Lease) -> None:
+        """So that the row need not wait out its lease. If the outage outlasts that, the relay sees it too."""
+        for _ in range(math.ceil(lease.seconds / _OUTAGE_WAIT_SECONDS)):
+            time.sleep(_OUTAGE_WAIT_SECONDS)
+            if self._give_back(lease):
+                return
 
     def _run_job(self, job: Job, lease: Lease) -> None:
         """Jobs are safe to repeat, so their effects need not commit with the row."""

@@ -2,6 +2,8 @@
 
 import signal
 import threading
+import time
+from dataclasses import replace
 from typing import NamedTuple
 
 import structlog
@@ -57,14 +59,19 @@ def run_relay(engine: Engine, settings: Settings) -> None:
         signal.signal(number, lambda *_: stopping.set())
     log.info("relay_ready")
     listener, rang = bell.Listener(engine), False
+    excused_until = 0.0
     while not stopping.is_set():
         pause = Pause(_OUTAGE_WAIT_SECONDS)
+        bounds = replace(bounds, counts_crashes=time.monotonic() > excused_until)
         try:
             pause = pause_after(relay_once(engine, broker, bounds, parked.report), rang=rang)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
+            # Every lease that the outage touched has run out by then.
+            excused_until = time.monotonic() + settings.lease_seconds + 2 * _OUTAGE_WAIT_SECONDS
         except UNAVAILABLE as error:
             log.error("broker_unavailable", error=str(error))
+            broker.disconnect()
         if not pause.until_rung:
             stopping.wait(pause.seconds)
         rang = listener.wait(pause.seconds if pause.until_rung else 0)

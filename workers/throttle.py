@@ -39,7 +39,7 @@ class RedisThrottle:
         try:
             return self._askers[account.id](account)
         except redis.RedisError as error:
-            log.warning("throttle_unavailable", error=type(error).__name__)
+            self._note(error)
             return _REDIS_DOWN_WAIT_SECONDS
 
     def report(self, account: ProviderAccount, *, healthy: bool) -> None:
@@ -54,7 +54,12 @@ class RedisThrottle:
                 self._redis.hincrby(outage, "failures")
                 self._redis.expire(outage, forget_after)
         except redis.RedisError as error:
-            log.warning("throttle_unavailable", error=type(error).__name__)
+            self._note(error)
+
+    def _note(self, error: redis.RedisError) -> None:
+        log.warning("throttle_unavailable", error=type(error).__name__)
+        # After a failover, open connections lead to the replica.
+        self._redis.connection_pool.disconnect(inuse_connections=False)
 
     def _permits(self, asks: list[ProviderAccount]) -> list[float]:
         """For the threads that ask about one account at the same time. Mostly, two calls to Redis serve them all."""

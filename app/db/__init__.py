@@ -1,7 +1,7 @@
 """Reaching PostgreSQL. These are the names that most features need."""
 
 from app.db.engine import connect
-from app.db.failures import UNAVAILABLE, Unreachable, caused_by, describe
+from app.db.failures import UNAVAILABLE, Unreachable, caused_by, describe, is_outage, is_refused_login
 from app.db.rows import AnyRow, Json, columns, stream
 from app.db.statements import Bulk, Prepared, autocommit, by_key
 from app.db.transactions import lift_timeouts, snapshot, transact
@@ -19,6 +19,8 @@ __all__ = [
     "columns",
     "connect",
     "describe",
+    "is_outage",
+    "is_refused_login",
     "lift_timeouts",
     "snapshot",
     "stream",

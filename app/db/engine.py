@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import TransactionStatus
 from psycopg.types.json import JsonbDumper, set_json_loads
 from psycopg.types.string import StrDumper
@@ -26,6 +27,14 @@ _SESSION = """
            set_config('idle_in_transaction_session_timeout', %(statement_ms)s, false)
 """
 _PING_AFTER_SECONDS = 0.5
+# A server that vanishes, as in a failover, closes nothing. By default TCP would wait for it for minutes or hours.
+_GIVING_UP = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "4",
+    "tcp_user_timeout": "30000",
+}
 
 
 class _Driver(psycopg.Connection):
@@ -42,14 +51,14 @@ class _Driver(psycopg.Connection):
 
 def connect(settings: Settings, *, url: str | None = None) -> Engine:
     """A pool whose timeouts are all below the lease, so that a frozen process cannot keep its locks."""
-    conninfo = libpq_url(url or settings.database_url)
+    conninfo = _with_defaults(libpq_url(url or settings.database_url))
     timeouts = {
         "lock_ms": str(round(1000 * min(5, settings.lease_seconds / 2))),
         "statement_ms": str(round(1000 * min(30, settings.lease_seconds * 0.75))),
     }
 
     def open_connection() -> psycopg.Connection:
-        connection = _Driver.connect(conninfo, connect_timeout=5, fallback_application_name="payonce")
+        connection = _Driver.connect(conninfo, fallback_application_name="payonce")
         connection.adapters.register_dumper(dict, JsonbDumper)
         set_json_loads(from_json, connection)
         # Typed as text, so that one parameter can meet both a domain and its base type.
@@ -70,23 +79,31 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
         use_native_hstore=False,
     )
     event.listen(engine, "checkin", _note_idle)
-    event.listen(engine, "checkout", _check_alive)
-    event.listen(engine, "handle_error", _lost_is_unavailable)
+    event.listen(engine, "checkout", _check_usable)
+    event.listen(engine, "handle_error", _name_outage)
     return engine
 
 
-def _lost_is_unavailable(context: ExceptionContext) -> None:
-    """The driver calls it an internal error when the server hangs up on a transaction that idled too long."""
-    if context.is_disconnect and isinstance(error := context.original_exception, psycopg.InternalError):
-        raise exc.OperationalError(context.statement, None, error, connection_invalidated=True)
+def _with_defaults(url: str) -> str:
+    given = conninfo_to_dict(url)
+    # Of several hosts, the first that answers may be the standby.
+    choice = {"target_session_attrs": "read-write"} if "," in str(given.get("host")) else {}
+    return make_conninfo(url, **{name: value for name, value in (_GIVING_UP | choice).items() if name not in given})
+
+
+def _name_outage(context: ExceptionContext) -> None:
+    """The driver calls it an internal error when the server is read-only, or hangs up on an idle transaction."""
+    error, lost = context.original_exception, context.is_disconnect
+    if isinstance(error, psycopg.errors.ReadOnlySqlTransaction) or (lost and isinstance(error, psycopg.InternalError)):
+        raise exc.OperationalError(context.statement, None, error, connection_invalidated=lost)
 
 
 def _note_idle(_connection: object, pooled: ConnectionPoolEntry) -> None:
     pooled.info["idle_since"] = time.monotonic()
 
 
-def _check_alive(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _proxy: object) -> None:
-    """Replace a connection that died in the pool. Pinging a busy one each time would cost more than its work."""
+def _check_usable(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _proxy: object) -> None:
+    """Replace a connection that died or whose server was demoted. Pinging a busy one would cost more than its work."""
     # The server only speaks unasked to say goodbye.
     spoken = select.poll()
     spoken.register(connection.fileno(), select.POLLIN)
@@ -95,3 +112,14 @@ def _check_alive(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _p
             connection.pgconn.exec_(b"")
         if connection.closed:
             raise exc.DisconnectionError
+    # A new one is kept, so that reads go on while no server takes writes.
+    if "idle_since" in pooled.info and _is_read_only(connection):
+        raise exc.DisconnectionError
+    # SQLAlchemy leaves False after a read-only transaction, and BEGIN READ WRITE would overrule a read-only server.
+    if connection.read_only is False:
+        connection.read_only = None
+
+
+def _is_read_only(connection: psycopg.Connection) -> bool:
+    """The server reports both with its replies, so this costs no round trip."""
+    return b"on" in map(connection.pgconn.parameter_status, (b"in_hot_standby", b"default_transaction_read_only"))

@@ -52,6 +52,8 @@ class Prepared:
             if driver.closed:
                 conn.invalidate(error)
                 raise exc.OperationalError(self.text, None, error, connection_invalidated=True) from error
+            if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+                raise exc.OperationalError(self.text, None, error) from error
             raise exc.DBAPIError.instance(self.text, None, error, psycopg.Error) from error
         return cast(psycopg.RawCursor[Any], cursor)
 

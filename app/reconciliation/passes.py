@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import psycopg
 import structlog
-from sqlalchemy import Connection, Engine, exc, text
+from sqlalchemy import Connection, Engine, text
 
 from app import cases, db
 from app.cases import CaseKind, Problem
@@ -31,7 +31,7 @@ class Pass:
         try:
             yield
         except Exception as error:
-            if _is_an_outage(error):
+            if db.is_outage(error):
                 raise
             log.exception("job_failed", job=self.job, subject=subject)
             locked = db.caused_by(error, psycopg.errors.LockNotAvailable)
@@ -59,10 +59,3 @@ class Pass:
             cases.open_case(conn, problem, merchant_id=None)
         if not self.failures:
             cases.settle(conn, [self.job], "A later pass handled every row.", kind=CaseKind.JOB_FAILED)
-
-
-def _is_an_outage(error: Exception) -> bool:
-    """The database did not answer at all, so the next row would fare no better."""
-    if not isinstance(error, db.UNAVAILABLE):
-        return False
-    return not isinstance(error, exc.DBAPIError) or error.connection_invalidated or error.statement is None

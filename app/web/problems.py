@@ -53,6 +53,12 @@ def problem(status: int, code: str, detail: str, errors: list[FieldError] | None
     return Response(document.model_dump_json(exclude_none=True), status, mimetype=MEDIA_TYPE)
 
 
+def database_unavailable(detail: str) -> Response:
+    response = problem(503, "database_unavailable", detail)
+    response.headers["Retry-After"] = "2"
+    return response
+
+
 def invalid_fields(invalid: ValidationError) -> Response:
     found = invalid.errors(include_input=False, include_url=False)[:_MAX_FIELD_ERRORS]
     errors = [_field_error(error) for error in found]
@@ -93,9 +99,7 @@ def _http_error(error: HTTPException) -> Response:
 
 def _database_unavailable(error: Exception) -> Response:
     log.error("database_unavailable", error=db.describe(error))
-    response = problem(503, "database_unavailable", "The database is unavailable. Retry with the same key.")
-    response.headers["Retry-After"] = "2"
-    return response
+    return database_unavailable("The database is unavailable. Retry with the same key.")
 
 
 def _bug(error: Exception) -> Response:

@@ -1,12 +1,23 @@
 """The Procfile's processes."""
 
+from __future__ import annotations
+
 import gc
 import re
 import sys
+import time
+from typing import TYPE_CHECKING
 
 import click
 
 from payonce.cli.wiring import open_database
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+    from app.settings import Settings
+
+_RETRY_SECONDS = 1
 
 
 @click.command()
@@ -24,14 +35,12 @@ def migrate() -> None:
 def web(bind: str | None) -> None:
     """Serve the API."""
     from app import db
-    from app.merchants.provider_accounts import check_secret_key
     from app.web.factory import create_app
     from app.web.server import serve
 
     if bind and not ((port := re.fullmatch(r".+:([0-9]{1,5})", bind)) and int(port[1]) < 65536):
         raise click.BadParameter("must be HOST:PORT, such as 127.0.0.1:8000", param_hint="--bind")
-    engine, settings = open_database()
-    check_secret_key(engine, settings)
+    engine, settings = _wait_for_database(needs_key=True)
     engine.dispose()
     _spare_the_collector()
     serve(lambda: create_app(db.connect(settings), settings), settings, bind or f"127.0.0.1:{settings.port}")
@@ -42,22 +51,20 @@ def relay() -> None:
     """Publish due outbox rows to the workers."""
     from workers.relay import run_relay
 
-    run_relay(*open_database())
+    run_relay(*_wait_for_database())
 
 
 @click.command()
 @click.option("--queues", metavar="A,B", help="Some of provider, inbox, webhooks, maintenance. Default: all.")
 def worker(queues: str | None) -> None:
     """Call providers and do the background work."""
-    from app.merchants.provider_accounts import check_secret_key
     from app.topics import QUEUES
     from workers.worker import run_worker
 
     chosen = [name.strip() for name in queues.split(",")] if queues else list(QUEUES)
     if not set(chosen) <= set(QUEUES):
         raise click.BadParameter(f"the queues are {', '.join(QUEUES)}", param_hint="--queues")
-    engine, settings = open_database()
-    check_secret_key(engine, settings)
+    engine, settings = _wait_for_database(needs_key=True)
     _spare_the_collector()
     sys.exit(run_worker(engine, settings, chosen))
 
@@ -67,7 +74,27 @@ def beat() -> None:
     """Schedule the sweep, the audit and the other periodic jobs."""
     from workers.beat import run_beat
 
-    run_beat(*open_database())
+    run_beat(*_wait_for_database())
+
+
+def _wait_for_database(*, needs_key: bool = False) -> tuple[Engine, Settings]:
+    """A process that starts during an outage waits it out, as one that is running does."""
+    import structlog
+
+    from app import db
+    from app.merchants.provider_accounts import check_secret_key
+
+    while True:
+        try:
+            engine, settings = open_database()
+            if needs_key:
+                check_secret_key(engine, settings)
+            return engine, settings
+        except db.UNAVAILABLE as error:
+            if db.is_refused_login(error):
+                raise
+            structlog.get_logger().error("database_unavailable", error=db.describe(error))
+            time.sleep(_RETRY_SECONDS)
 
 
 def _spare_the_collector() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -27,10 +27,12 @@ def open_database() -> tuple[Engine, Settings]:
     configure_logging()
     settings = load_settings()
     engine = db.connect(settings)
-    click.get_current_context().call_on_close(engine.dispose)
-    schema.require_current(engine)
-    with engine.connect() as conn:
-        money.remember(stored_exponents(conn))
+    with ExitStack() as unless_opened:
+        unless_opened.callback(engine.dispose)
+        schema.require_current(engine)
+        with engine.connect() as conn:
+            money.remember(stored_exponents(conn))
+        click.get_current_context().with_resource(unless_opened.pop_all())
     return engine, settings
 
 

@@ -74,3 +74,10 @@ def test_a_relay_that_cannot_listen_still_publishes(world, shop, monkeypatch):
         stops[0]()
 
     assert in_time
+
+
+def test_a_connection_that_has_long_been_silent_is_replaced(listener, monkeypatch):
+    silent = listener._connection
+    monkeypatch.setattr(bell, "_LONGEST_SILENCE_SECONDS", 0)
+
+    assert (listener.wait(0), silent.closed, listener._connection.closed) == (True, True, False)

@@ -32,7 +32,7 @@ def install(console: Flask) -> None:
     console.register_error_handler(Exception, _bug)
 
 
-def _page(status: int, detail: str) -> ResponseReturnValue:
+def _page(status: int, detail: str) -> tuple[str, int]:
     return render_template("error.html", status=HTTPStatus(status), detail=redact(detail)), status
 
 
@@ -45,7 +45,7 @@ def _too_large(_error: Exception) -> ResponseReturnValue:
 
 def _database_unavailable(error: Exception) -> ResponseReturnValue:
     log.error("database_unavailable", error=db.describe(error))
-    return _page(503, "The database is unavailable, or too busy to answer in time. Try again.")
+    return *_page(503, "The database is unavailable, or too busy to answer in time. Try again."), {"Retry-After": "2"}
 
 
 def _bug(error: Exception) -> ResponseReturnValue:
