@@ -20,6 +20,7 @@ from app.merchants.provider_accounts import Keyring
 from app.operations.dispatch import Dispatcher, Throttle
 from app.payments import guard
 from app.payments.inbox import Inbox
+from app.reconciliation import passes
 from app.reconciliation.settlements import pulling
 from app.sensitive import redact
 from app.settings import Settings
@@ -34,6 +35,7 @@ _RENEWALS_PER_LEASE = 3
 _OUTAGE_WAIT_SECONDS = 1.0
 # After this a job counts as hung, and its lease is left to run out.
 _LONGEST_JOB_SECONDS = 3600
+_FAILED_JOB_WAIT_SECONDS = 600
 
 
 class RowRunner:
@@ -109,13 +111,16 @@ class RowRunner:
         keeper = threading.Thread(target=self._keep_lease, args=(lease, ended))
         keeper.start()
         try:
-            job.run()
+            succeeded = passes.run_job(self._engine, job.topic.name, job.run)
         finally:
             ended.set()
             # Or a late renewal could undo the end of a lease whose job has crashed.
             keeper.join()
         with self._engine.begin() as conn:
-            outbox.finish(conn, lease)
+            if succeeded:
+                outbox.finish(conn, lease)
+            else:
+                outbox.release(conn, lease, delay_seconds=min(job.every_seconds, _FAILED_JOB_WAIT_SECONDS))
 
     def _keep_lease(self, lease: Lease, ended: threading.Event) -> None:
         """A job takes longer with a backlog. If that counted as a crash, it would be parked when it is most needed."""

@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 from app import topics
 from app.events import feed
 from app.ledger import sealing
-from app.reconciliation import audit, pruning, sweep
+from app.reconciliation import audit, passes, pruning, sweep
 from app.reconciliation.settlements import pulling
 from app.settings import Settings
 from outbox import Topic
@@ -30,10 +30,11 @@ class Job:
 def jobs(engine: Engine, settings: Settings) -> list[Job]:
     sweep_seconds = settings.sweep_interval_seconds
     two_leases = timedelta(seconds=2 * settings.lease_seconds)
+    drain = partial(passes.drain, engine)
     return [
         Job(topics.SWEEP, sweep_seconds, partial(sweep.sweep, engine, settings)),
-        Job(topics.SEAL, _SEAL_EVERY_SECONDS, partial(sealing.seal, engine)),
-        Job(topics.FEED, _SEAL_EVERY_SECONDS, partial(feed.sequence, engine)),
+        Job(topics.SEAL, _SEAL_EVERY_SECONDS, partial(drain, "sealing", sealing.QUEUE, sealing.seal_batch)),
+        Job(topics.FEED, _SEAL_EVERY_SECONDS, partial(drain, "feed", feed.QUEUE, feed.sequence_batch)),
         Job(topics.AUDIT_RECENT, min(sweep_seconds, 60), partial(audit.audit_recent, engine, two_leases)),
         Job(topics.AUDIT_FULL, _DAY_SECONDS, partial(audit.audit_all, engine)),
         # Hourly, so that a day which could not be fetched is tried again. Most runs find nothing to do.

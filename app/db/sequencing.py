@@ -4,6 +4,8 @@ Rows commit out of id order, so a reader that remembers the last id skips some. 
 queued as it is written, and one process at a time drains the queue and hands out positions.
 """
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection, text
 
 
@@ -12,10 +14,19 @@ def take_turn(conn: Connection, queue: str) -> None:
     conn.execute(text("SELECT pg_advisory_xact_lock(hashtext(:name))"), {"name": f"payonce.{queue}"})
 
 
-def drain(conn: Connection, queue: str, limit: int) -> list[str]:
+def waiting(conn: Connection, queue: str, after: str, limit: int) -> Sequence[str]:
+    take_turn(conn, queue)
+    page = text(f"SELECT id FROM {queue} WHERE id > :after ORDER BY id LIMIT :limit")
+    return conn.scalars(page, {"after": after, "limit": limit}).all()
+
+
+def drain(conn: Connection, queue: str, limit: int, only: Sequence[str] | None = None) -> list[str]:
     """Take ids off a queue table, oldest first. Whatever is read after this sees every earlier turn."""
     take_turn(conn, queue)
     take = text(f"""
-        DELETE FROM {queue} WHERE id = ANY(ARRAY(SELECT id FROM {queue} ORDER BY id LIMIT :limit)) RETURNING id
+        DELETE FROM {queue} WHERE id = ANY(ARRAY(
+            SELECT id FROM {queue} WHERE {"true" if only is None else "id = ANY(:only)"}
+            ORDER BY id LIMIT :limit FOR UPDATE SKIP LOCKED
+        )) RETURNING id
     """)
-    return sorted(conn.scalars(take, {"limit": limit}))
+    return sorted(conn.scalars(take, {"limit": limit, "only": only}))

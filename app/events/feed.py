@@ -23,6 +23,7 @@ TYPES = {
     "case": ("opened", "closed"),
 }
 
+QUEUE = "unsequenced_events"
 _BATCH = 2000
 
 
@@ -37,7 +38,7 @@ _COLUMNS = "e.id, e.type, e.created_at AS timestamp, e.data"
 _EACH = db.Bulk.select(f"SELECT {_COLUMNS} FROM events e WHERE id = :id")
 _PLACE = text("""
     INSERT INTO event_feed (event_id, merchant_id)
-    SELECT id, merchant_id FROM events WHERE id = ANY(:ids) ORDER BY created_at, id
+    SELECT id, merchant_id FROM events WHERE id = ANY(:ids) ORDER BY created_at, id ON CONFLICT DO NOTHING
 """)
 _POSITION = text("SELECT position FROM event_feed WHERE event_id = :id AND merchant_id = :merchant_id")
 _AFTER = text(f"""
@@ -51,8 +52,8 @@ def sequence(engine: Engine) -> None:
         pass
 
 
-def sequence_batch(conn: Connection) -> int:
-    if ids := sequencing.drain(conn, "unsequenced_events", _BATCH):
+def sequence_batch(conn: Connection, only: Sequence[str] | None = None) -> int:
+    if ids := sequencing.drain(conn, QUEUE, _BATCH, only):
         conn.execute(_PLACE, {"ids": ids})
     return len(ids)
 

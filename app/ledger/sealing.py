@@ -1,12 +1,14 @@
 """Sealing: journals get their place in the chain and are folded into the balance snapshots."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection, Engine, text
 
 from app import db
 from app.db import sequencing
 from app.ledger import chain, journals
 
-_QUEUE = "unsealed_journals"
+QUEUE = "unsealed_journals"
 _BATCH = 2000
 
 _ALREADY_SEALED = text("SELECT journal_id FROM seals WHERE journal_id = ANY(:ids)")
@@ -54,8 +56,8 @@ def seal(engine: Engine) -> int:
             return total
 
 
-def seal_batch(conn: Connection) -> int:
-    if not (queued := sequencing.drain(conn, _QUEUE, _BATCH)):
+def seal_batch(conn: Connection, only: Sequence[str] | None = None) -> int:
+    if not (queued := sequencing.drain(conn, QUEUE, _BATCH, only)):
         return 0
     # A stray row in the queue must not stop all sealing, nor count a journal twice.
     fresh = set(queued) - set(conn.scalars(_ALREADY_SEALED, {"ids": queued}))
@@ -72,6 +74,6 @@ def seal_batch(conn: Connection) -> int:
 def rebuild(conn: Connection) -> None:
     """Make the snapshots and the queue again from the entries. Posting goes on meanwhile."""
     db.lift_timeouts(conn)
-    sequencing.take_turn(conn, _QUEUE)
+    sequencing.take_turn(conn, QUEUE)
     for statement in _REBUILD:
         conn.execute(statement)

@@ -1,11 +1,13 @@
 """Pruning: old outbox rows, webhooks' bodies and uploads go. Nothing that the books or a timeline show does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Engine, TextClause, text
+from sqlalchemy import Connection, Engine, TextClause, text
 
 from app.reconciliation import runs
+from app.reconciliation.passes import Pass
 from app.reconciliation.settlements import uploads
 from app.settings import Settings
 
@@ -18,34 +20,30 @@ class Pruned:
     inbox_rows: int
 
 
-# Each statement walks one page of its table in the order of ids, and the walk ends at the first page with a young row.
+# A table is walked a page at a time in the order of ids, and the walk ends at the first page with a young row.
 # So a pass costs what there is to prune, however much is kept. A locked row is left for the next pass.
-_END_OF_PAGE = """
-    SELECT (SELECT count(*) FROM pruned) AS pruned, max(id) AS last_id,
-           count(*) = :batch AND bool_and(made_at < :cutoff) AS more
-    FROM page
-"""
+_OUTBOX_PAGE = text("SELECT id, created_at < :cutoff AS is_old FROM outbox WHERE id > :after ORDER BY id LIMIT :batch")
+_INBOX_PAGE = text("""
+    SELECT id, received_at < :cutoff AS is_old FROM inbox WHERE body <> '' AND id > :after ORDER BY id LIMIT :batch
+""")
 
 # A job's newest row is what keeps its tick from running again, however long its period.
-_OUTBOX = text(f"""
-    WITH page AS (
-        SELECT id, created_at AS made_at FROM outbox WHERE id > :after ORDER BY id LIMIT :batch
-    ), pruned AS (
+_OUTBOX = text("""
+    WITH pruned AS (
         DELETE FROM outbox WHERE id = ANY(ARRAY(
-            SELECT id FROM outbox old WHERE id = ANY(ARRAY(SELECT id FROM page)) AND finished_at < :cutoff
+            SELECT id FROM outbox old WHERE id = ANY(CAST(:ids AS bigint[])) AND finished_at < :cutoff
               AND (tick IS NULL OR tick < (SELECT max(tick) FROM outbox WHERE topic = old.topic))
             FOR UPDATE SKIP LOCKED
         ))
         RETURNING id
     )
-    {_END_OF_PAGE}
+    SELECT count(*) FROM pruned
 """)
 
 # A row that led to anything keeps its key, which is what drops a duplicate. The rest would lead to nothing again.
-_INBOX = text(f"""
+_INBOX = text("""
     WITH page AS (
-        SELECT id, received_at AS made_at, processed_at, provider_id, payment_id, result FROM inbox
-        WHERE body <> '' AND id > :after ORDER BY id LIMIT :batch
+        SELECT id, processed_at, provider_id, payment_id, result FROM inbox WHERE id = ANY(:ids) OFFSET 0
     ), open_cases AS (
         SELECT kind, subject, payment_id, evidence ->> 'provider' AS provider_id FROM cases WHERE status = 'open'
     ), pruned AS (
@@ -65,7 +63,7 @@ _INBOX = text(f"""
     ), emptied AS (
         UPDATE inbox SET body = '' WHERE id = ANY(ARRAY(SELECT id FROM pruned WHERE NOT foreign_to_us))
     )
-    {_END_OF_PAGE}
+    SELECT count(*) FROM pruned
 """)
 
 _CUTOFF = text("SELECT now() - make_interval(days => :days)")
@@ -74,17 +72,24 @@ _CUTOFF = text("SELECT now() - make_interval(days => :days)")
 def prune(engine: Engine, settings: Settings) -> Pruned:
     with engine.connect() as conn:
         cutoff = conn.execute(_CUTOFF, {"days": settings.retention_days}).scalar_one()
-    pruned = Pruned(_walk(engine, _OUTBOX, cutoff, after=0), _walk(engine, _INBOX, cutoff, after=""))
+    this = Pass(engine, "pruning")
+    pruned = Pruned(_walk(this, _OUTBOX_PAGE, _OUTBOX, cutoff, 0), _walk(this, _INBOX_PAGE, _INBOX, cutoff, ""))
+    this.transact("old uploads", uploads.discard_old)
     with engine.begin() as conn:
-        uploads.discard_old(conn)
+        this.report(conn)
         runs.record(conn, "prune", pruned)
     return pruned
 
 
-def _walk(engine: Engine, statement: TextClause, cutoff: datetime, after: int | str) -> int:
-    total, more = 0, True
-    while more:
-        with engine.begin() as conn:
-            count, after, more = conn.execute(statement, {"after": after, "cutoff": cutoff, "batch": BATCH}).one()
-        total += count
-    return total
+def _walk(this: Pass, paging: TextClause, pruning: TextClause, cutoff: datetime, after: int | str) -> int:
+    def work(conn: Connection, ids: Sequence[int | str]) -> int:
+        return int(conn.execute(pruning, {"ids": ids, "cutoff": cutoff}).scalar_one())
+
+    total = 0
+    while True:
+        with this.engine.connect() as conn:
+            page = conn.execute(paging, {"after": after, "cutoff": cutoff, "batch": BATCH}).all()
+        total += this.in_halves([row.id for row in page if row.is_old], work)
+        if len(page) < BATCH or not all(row.is_old for row in page):
+            return total
+        after = page[-1].id

@@ -132,11 +132,16 @@ _OVERDRAFTS = text("""
 
 
 def sweep(engine: Engine, settings: Settings) -> Swept:
+    this = Pass(engine, "sweep")
     with engine.connect() as conn:
         accounts = provider_accounts.list_accounts(conn)
+    adapters = {}
+    for account in accounts:
+        with this.trying(account.id):  # A later release may have added its kind.
+            adapters[account.id] = account.adapter_type
     limits = {
-        "cannot_be_asked": [account.id for account in accounts if not account.adapter_type.can_look_up],
-        "ends_its_own_challenges": [each.id for each in accounts if not each.adapter_type.can_cancel_challenge],
+        "cannot_be_asked": [each for each, adapter in adapters.items() if not adapter.can_look_up],
+        "ends_its_own_challenges": [each for each, adapter in adapters.items() if not adapter.can_cancel_challenge],
         # Where only a webhook can bring the result, its absence is news much sooner.
         "webhook_seconds": min(6 * settings.escalate_after_seconds, settings.overdue_after_seconds),
         "stuck_seconds": settings.stuck_after_seconds,
@@ -147,35 +152,35 @@ def sweep(engine: Engine, settings: Settings) -> Swept:
         "batch": _BATCH,
     }
 
-    this = Pass(engine, "sweep")
-
-    def listed(query: TextClause, tried: Sequence[str] = ()) -> Sequence[AnyRow]:
-        with engine.connect() as conn:
+    def listed(what: str, query: TextClause, tried: Sequence[str] = ()) -> Sequence[AnyRow] | None:
+        with this.trying(f"the list of {what}"), engine.connect() as conn:
             return conn.execute(query, limits | {"tried": list(tried)}).all()
+        return None
 
     def for_each(rows: Sequence[AnyRow], handle: _Handler) -> int:
         """One transaction a row, so that the sweep never holds a lock while it waits for another."""
         return sum(this.transact(row.id, partial(handle, row)) for row in rows)
 
-    def for_a_batch(query: TextClause, handle: _Handler) -> int:
+    def for_a_batch(what: str, query: TextClause, handle: _Handler) -> int:
         """A row that fails stays in its query, so it must not use up the batch."""
         tried: list[str] = []
         handled, failed_before = 0, len(this.failures)
         while True:
-            rows = listed(query, tried)
+            rows = listed(what, query, tried) or ()
             handled += for_each(rows, handle)
             tried += [row.id for row in rows]
             if len(rows) < _BATCH or len(tried) - (len(this.failures) - failed_before) >= _BATCH:
                 return handled
 
-    made_due = for_a_batch(_STUCK, _make_due)
-    expiring = for_a_batch(_EXPIRABLE, partial(_expire, limits)) + for_a_batch(_ABANDONED_SETUPS, _expire_setup)
-    for_a_batch(_DISPUTES_DUE_SOON, _warn)
-    escalated = for_a_batch(_UNRESOLVED, _escalate)
-    stalls = listed(_STALLED)
-    escalated += for_each(stalls, _report_stall)
-    this.transact("the accounts that had stalled", partial(_close_stalls, {stall.id for stall in stalls}))
-    for_each(listed(_OVERDRAFTS), _review_overdraft)
+    made_due = for_a_batch("stuck operations", _STUCK, _make_due)
+    expiring = for_a_batch("late payments", _EXPIRABLE, partial(_expire, limits))
+    expiring += for_a_batch("late set-ups", _ABANDONED_SETUPS, _expire_setup)
+    for_a_batch("disputes due soon", _DISPUTES_DUE_SOON, _warn)
+    escalated = for_a_batch("unresolved operations", _UNRESOLVED, _escalate)
+    if (stalls := listed("stalled accounts", _STALLED)) is not None:
+        escalated += for_each(stalls, _report_stall)
+        this.transact("the accounts that had stalled", partial(_close_stalls, {stall.id for stall in stalls}))
+    for_each(listed("overdrafts", _OVERDRAFTS) or (), _review_overdraft)
 
     swept = Swept(made_due, expiring, escalated, len(this.failures))
     transact(engine, this.report)

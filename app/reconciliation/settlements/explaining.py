@@ -3,6 +3,8 @@
 import re
 from datetime import datetime
 
+import structlog
+from psycopg.errors import DeadlockDetected, LockNotAvailable
 from sqlalchemy import Connection, text
 
 from app import db
@@ -23,6 +25,12 @@ from app.providers.facts import (
 from app.providers.lines import LineKind
 from app.reconciliation import reports
 from app.reconciliation.settlements import sql
+
+log = structlog.get_logger()
+
+# Whoever holds one lock for long may hold thousands.
+_WAIT_FOR_LOCKS = text("SELECT current_setting('lock_timeout'), set_config('lock_timeout', :wait, true)")
+_FIRST_WAIT, _LATER_WAITS = "5s", "50ms"
 
 _RETURNED = failure("refund_returned", "The provider's report shows that the refund came back.")
 _REFUND_KINDS = (LineKind.REFUND, LineKind.REFUND_FAILURE)
@@ -60,14 +68,32 @@ _NAME_BY_AMOUNT = text(f"""
 
 
 def explain_open_lines(conn: Connection, account: ProviderAccount, due_until: datetime, *, actor: str) -> None:
-    """Only what we asked for, at the amount that we asked. Anything else is a difference for a person."""
+    """Only what we asked for, at the amount that we asked. Anything else is a difference for a person.
+
+    So is a line whose payment stays locked or raises an error, until a later review explains it.
+    """
+    wait = _FIRST_WAIT
     for line in db.stream(conn, _WITHOUT_A_JOURNAL, **sql.scope(account), due_until=due_until):
         if line.reference is None:
             conn.execute(_NAME_BY_AMOUNT, sql.scope(account) | {"key": line.key})
             continue
-        loading.lock(conn, [line.payment_id])
-        if _is_expected(loading.read(conn, {line.payment_id: []})[line.payment_id], line):
-            guard.apply(conn, line.payment_id, fact_of(line), Cause("settlement", line.import_id, actor))
+        try:
+            with conn.begin_nested():
+                _explain(conn, line, wait, actor)
+        except Exception as error:
+            if db.is_outage(error) or db.caused_by(error, DeadlockDetected):
+                raise
+            log.exception("line_not_explained", payment_id=line.payment_id)
+            if db.caused_by(error, LockNotAvailable):
+                wait = _LATER_WAITS
+
+
+def _explain(conn: Connection, line: AnyRow, wait: str, actor: str) -> None:
+    usual = conn.scalar(_WAIT_FOR_LOCKS, {"wait": wait})
+    loading.lock(conn, [line.payment_id])
+    conn.execute(_WAIT_FOR_LOCKS, {"wait": usual})
+    if _is_expected(loading.read(conn, {line.payment_id: []})[line.payment_id], line):
+        guard.apply(conn, line.payment_id, fact_of(line), Cause("settlement", line.import_id, actor))
 
 
 def fact_of(line: AnyRow) -> ProviderFact:

@@ -71,12 +71,16 @@ def pull_finished_days(engine: Engine, settings: Settings) -> None:
     """Bring every account up to last midnight. One that fails gets a case, and holds up no other."""
     midnight = datetime.combine(datetime.now(UTC), time.min, UTC)
     with engine.connect() as conn:
-        accounts = [each for each in provider_accounts.list_accounts(conn) if each.adapter_type.can_pull]
-        behind = [account for account in accounts if _pulled_until(conn, account) < midnight]
+        accounts = provider_accounts.list_accounts(conn)
     this = Pass(engine, "settlement pull")
-    for account in behind:
-        with this.trying(account.id), _reporting_failure(engine, account, account.id):
-            pull(engine, settings, account.id, last=midnight, actor="payonce")
+    for account in accounts:
+        with this.trying(account.id):
+            if (
+                account.adapter_type.can_pull
+                and db.transact(engine, partial(_pulled_until, account=account)) < midnight
+            ):
+                with _reporting_failure(engine, account, account.id):
+                    pull(engine, settings, account.id, last=midnight, actor="payonce")
     db.transact(engine, this.report)
 
 
