@@ -94,6 +94,9 @@ class Settings(BaseSettings):
     metrics_token: SecretStr | None = Field(
         default=None, description="The bearer token for `/metrics`. Without one, `/metrics` is a 404."
     )
+    require_second_factor: bool = Field(
+        default=False, description="An operator without a second factor can only set one up, or log out."
+    )
     port: int = Field(default=8000, ge=1, le=65535, validation_alias="PORT", description="Where `web` listens.")
 
     lease_seconds: Seconds = Field(

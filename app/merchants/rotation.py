@@ -6,7 +6,7 @@ from app import db
 from app.crypto import Vault
 
 # Each has an `encrypted_secrets` column. That of a payment or set-up holds card data until the provider has answered.
-TABLES = ("payments", "setups", "provider_accounts", "webhook_endpoints")
+TABLES = ("payments", "setups", "provider_accounts", "webhook_endpoints", "operators")
 
 # The lock waits for a secret that is being changed, and is weak enough to let payments refer to the row.
 _LOCK = "SELECT id, encrypted_secrets FROM {table} WHERE encrypted_secrets IS NOT NULL ORDER BY id FOR NO KEY UPDATE"

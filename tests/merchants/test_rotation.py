@@ -41,7 +41,7 @@ def test_payments_and_webhooks_work_at_every_step_of_a_rolling_change(world, sho
     for keys in [(OLD, NEW), (NEW, OLD), (OLD, NEW), (NEW, OLD)]:
         restart(world, *keys)
         assert_all_works()
-    assert rotate(world).json == {"provider_accounts": 1, "webhook_endpoints": 4, "payments": 0, "setups": 0}
+    assert rotate(world).json == dict.fromkeys(rotation.TABLES, 0) | {"provider_accounts": 1, "webhook_endpoints": 4}
     restart(world, NEW)
     assert_all_works()
     assert rotate(world, old="").exit_code == 0

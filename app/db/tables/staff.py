@@ -1,6 +1,7 @@
 """Operators, their logins, and what they did."""
 
-from sqlalchemy import ForeignKey, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, ForeignKey, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from app.db.tables.columns import Time, TypeId, metadata, optional, required
 
@@ -13,6 +14,9 @@ operators = Table(
     required("created_at", Time),
     optional("last_login_at", Time),
     required("role", Text),
+    optional("encrypted_secrets", Text),
+    optional("second_factor_at", Time),
+    optional("last_code_step", BigInteger),
 )
 
 operator_sessions = Table(
@@ -20,6 +24,25 @@ operator_sessions = Table(
     metadata,
     required("digest", LargeBinary, primary_key=True),
     required("operator_id", TypeId, ForeignKey("operators.id", ondelete="CASCADE")),
+    required("expires_at", Time),
+    required("gave_code", Boolean),
+)
+
+known_browsers = Table(
+    "known_browsers",
+    metadata,
+    required("digest", LargeBinary, primary_key=True),
+    required("operator_id", TypeId, ForeignKey("operators.id", ondelete="CASCADE")),
+    required("used_at", Time),
+    required("expires_at", Time),
+)
+
+unsent_forms = Table(
+    "unsent_forms",
+    metadata,
+    required("operator_id", TypeId, ForeignKey("operators.id", ondelete="CASCADE"), primary_key=True),
+    required("key", Text, primary_key=True),
+    required("form", JSONB),
     required("expires_at", Time),
 )
 

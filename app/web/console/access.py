@@ -9,10 +9,11 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from flask import Flask, Response, current_app, g, redirect, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
-from flask_wtf.csrf import CSRFProtect
+from flask_wtf.csrf import CSRFProtect, validate_csrf
+from wtforms import ValidationError
 
 from app.errors import Forbidden, Invalid
-from app.merchants import operators
+from app.merchants import logins, operators
 from app.settings import Settings
 from app.web.console.links import PREFIX
 from app.web.context import services
@@ -23,7 +24,8 @@ MAX_FORM_BYTES = 64 * 1024
 MAX_UPLOAD_BYTES = 100 * 1024**2
 UPLOAD_ENDPOINT = "settlements.upload"
 
-_OPEN_ENDPOINTS = ("static", "login.form", "login.log_in")
+_OPEN_ENDPOINTS = ("static", "login.form", "login.log_in", "login.give_code", "login.log_out")
+_ENROLMENT_ENDPOINTS = ("account.show", "account.start_enrolment", "account.finish_enrolment")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; "
@@ -33,6 +35,10 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Frame-Options": "DENY",
 }
+
+
+class NotSent(Exception):
+    """A form came with no session or with a stale token, and its view was not run."""
 
 
 class _Cookies(SecureCookieSessionInterface):
@@ -55,14 +61,13 @@ def install(console: Flask, settings: Settings) -> None:
         SESSION_COOKIE_PATH=PREFIX,
         SESSION_COOKIE_HTTPONLY=True,
         SESSION_COOKIE_SAMESITE="Lax",
-        # A token lasts as long as its session. The referrer is not compared, since a proxy may rewrite Host.
+        # A token lasts as long as the cookie, through logins and logouts, so that forms in other tabs stay good.
         WTF_CSRF_TIME_LIMIT=None,
-        WTF_CSRF_SSL_STRICT=False,
+        WTF_CSRF_CHECK_DEFAULT=False,
     )
     # In this order, so that only an operator can make us read a large body.
-    console.before_request(_require_login)
-    console.before_request(_require_role)
-    console.before_request(_read_form)
+    for step in (_find_operator, _require_role, _read_form, _require_token, _require_login):
+        console.before_request(step)
     CSRFProtect(console)
     console.after_request(_add_headers)
     console.add_template_global(may)
@@ -89,16 +94,58 @@ def operator_name() -> str:
     return operator.name
 
 
+def must_enrol() -> bool:
+    return services().settings.require_second_factor and not g.operator.has_second_factor
+
+
+def logged_in_operator() -> operators.Operator | None:
+    if not (token := session.get("token")):
+        return None
+    with services().engine.connect() as conn:
+        return logins.of_session(conn, token)
+
+
+def is_from_another_site() -> bool:
+    """By the browser's word, which no page can forge. It also stops a sibling host that has planted our cookie."""
+    return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+
+
+def is_from_our_page() -> bool:
+    return request.headers.get("Sec-Fetch-Site") == "same-origin" or _has_token()
+
+
+def _has_token() -> bool:
+    try:
+        validate_csrf(request.form.get("csrf_token"))
+    except ValidationError:
+        return False
+    return not is_from_another_site()
+
+
+def _is_form() -> bool:
+    return request.endpoint is not None and request.method not in ("GET", "HEAD", "OPTIONS")
+
+
+def _find_operator() -> None:
+    g.operator = None if request.endpoint in _OPEN_ENDPOINTS else logged_in_operator()
+
+
+def _require_token() -> None:
+    # Logging in or out must work from a page that has outlived its cookie.
+    is_genuine = is_from_our_page if request.endpoint in _OPEN_ENDPOINTS else _has_token
+    if _is_form() and not is_genuine():
+        raise NotSent
+
+
 def _require_login() -> ResponseReturnValue | None:
     if request.endpoint in _OPEN_ENDPOINTS:
         return None
-    if token := session.get("token"):
-        with services().engine.connect() as conn:
-            g.operator = operators.of_session(conn, token)
-    if g.get("operator"):
+    if g.operator and (request.endpoint in _ENROLMENT_ENDPOINTS or not must_enrol()):
         return None
+    if _is_form():
+        raise NotSent
     wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
-    return redirect(url_for("login.form", next=wanted), 303)
+    return redirect(url_for("account.show" if g.operator else "login.form", next=wanted), 303)
 
 
 def _role_for(endpoint: str) -> operators.Role:
@@ -108,13 +155,16 @@ def _role_for(endpoint: str) -> operators.Role:
 
 
 def _require_role() -> None:
-    if request.endpoint not in (None, *_OPEN_ENDPOINTS) and not may(endpoint := str(request.endpoint)):
+    if g.operator and (endpoint := request.endpoint) and not may(endpoint):
         raise Forbidden("forbidden", f"This needs the role {_role_for(endpoint)}, and yours is {g.operator.role}.")
 
 
 def _read_form() -> None:
-    if request.endpoint == UPLOAD_ENDPOINT:
+    # A session that has ended counts, since the fields to hand back come after the file.
+    if request.endpoint == UPLOAD_ENDPOINT and "token" in session:
         request.max_content_length = MAX_UPLOAD_BYTES
+    elif request.endpoint in ("login.log_in", "login.give_code"):
+        request.max_content_length = 2 * MAX_FORM_BYTES  # These may carry another form.
     texts = (*request.form.values(), *(file.filename or "" for file in request.files.values()))
     if any("\0" in text for text in texts):
         raise Invalid("invalid_text", "The form holds a NUL character.")

@@ -1,29 +1,26 @@
-"""Errors as pages. None of them needs the database."""
+"""Errors as pages."""
 
+import re
 from http import HTTPStatus
 
 import structlog
-from flask import Flask, render_template, request
+from flask import Flask, g, render_template, request
 from flask.typing import ResponseReturnValue
-from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException, NotFound, RequestEntityTooLarge
 
 from app import db
 from app.errors import Refusal
 from app.sensitive import redact
-from app.web.console import access
+from app.web.console import access, login, unsent
 
 log = structlog.get_logger()
 
-_STALE_FORM = (
-    "This form is out of date, so nothing was changed. Load the page again and repeat it. "
-    "The console needs cookies, and HTTPS anywhere but on localhost."
-)
+_LOG_IN_FIRST = "Your session has ended, so nothing was changed. Log in here to get your form back."
 
 
 def install(console: Flask) -> None:
-    console.register_error_handler(Refusal, lambda error: _page(error.status, error.detail))
-    console.register_error_handler(CSRFError, lambda _: _page(400, _STALE_FORM))
+    console.register_error_handler(Refusal, _refused)
+    console.register_error_handler(access.NotSent, _not_sent)
     console.register_error_handler(NotFound, lambda _: _page(404, "There is no such page."))
     console.register_error_handler(RequestEntityTooLarge, _too_large)
     console.register_error_handler(HTTPException, lambda error: _page(error.code, error.description))
@@ -36,11 +33,35 @@ def _page(status: int, detail: str) -> tuple[str, int]:
     return render_template("error.html", status=HTTPStatus(status), detail=redact(detail)), status
 
 
+def _refused(error: Refusal) -> ResponseReturnValue:
+    if error.code == "invalid_form":
+        return _not_sent(error)
+    # The id that was not found is in the address already.
+    return _page(error.status, re.sub(r": .*", ".", error.detail) if error.code == "not_found" else error.detail)
+
+
+def _not_sent(_error: Exception) -> ResponseReturnValue:
+    if access.is_from_another_site():
+        return _page(400, "This form came from another site, so nothing was changed.")
+    if not access.is_from_our_page():
+        # It may be forged, so it is shown to be copied and cannot be sent.
+        return render_template("stale.html", form=unsent.of_request()), 400
+    if not g.operator:
+        return login.page(_LOG_IN_FIRST, kept=unsent.sealed(unsent.of_request())), 401
+    try:
+        return unsent.hand_back(g.operator, unsent.of_request())
+    except db.UNAVAILABLE as error:  # Flask gives no handler an error that another handler raised.
+        return _database_unavailable(error)
+
+
 def _too_large(_error: Exception) -> ResponseReturnValue:
     if request.endpoint != access.UPLOAD_ENDPOINT:
-        return _page(413, f"The form is over the limit of {access.MAX_FORM_BYTES // 1024} KiB.")
+        return _page(413, f"The form is over the limit of {(request.max_content_length or 0) // 1024} KiB.")
+    if not g.operator:
+        again = "You are logged out, so nothing was imported. Log in, then fill in the form and choose the file again."
+        return login.page(again, wanted=request.path), 401
     limit = f"{access.MAX_UPLOAD_BYTES // 1024**2} MiB"
-    return _page(413, f"The file is over the console's limit of {limit}. Import it with: payonce settlements import")
+    return _page(413, f"The file is over the console's limit of {limit}. Whoever runs Payonce can import it for you.")
 
 
 def _database_unavailable(error: Exception) -> ResponseReturnValue:

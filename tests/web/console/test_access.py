@@ -1,14 +1,14 @@
 """Logins, sessions, CSRF and headers."""
 
 import itertools
+import re
 import threading
 from collections import defaultdict
 
 import pytest
 
 from app.errors import Refusal
-from app.merchants import operators
-from app.web.console import login
+from app.merchants import guessing, logins, operators
 from tests.module_world import one_world_per_module  # noqa: F401
 from tests.web.console.browsing import PASSWORD, Visitor, add_operator, routes
 from tests.world import SECRET_KEY, World, in_parallel, make_settings
@@ -42,10 +42,12 @@ def test_every_route_needs_a_login_and_an_api_key_is_not_one(world, shop):
     stranger = Visitor(world)
     stranger.client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {shop.api_key}"
 
-    replies = [stranger.get(path) for path in routes("GET", ANY_IDS) if path != "/login"]
-    replies += [stranger.post(path) for path in routes("POST", ANY_IDS) if path != "/login"]
+    pages = [stranger.get(path) for path in routes("GET", ANY_IDS) if path != "/login"]
+    forms = [stranger.post(path) for path in routes("POST", ANY_IDS) if path not in ("/login", "/logout")]
 
-    assert {(reply.status_code, reply.location.partition("?")[0]) for reply in replies} == {(303, "/console/login")}
+    assert {(reply.status_code, reply.location.partition("?")[0]) for reply in pages} == {(303, "/console/login")}
+    assert {(reply.status_code, "Log in to the console" in reply.text) for reply in forms} == {(401, True)}
+    assert world.count("unsent_forms") == 0
 
 
 def test_every_post_needs_the_token_of_its_own_session(world, visitor):
@@ -60,14 +62,14 @@ def test_every_post_needs_the_token_of_its_own_session(world, visitor):
 def test_a_name_is_throttled_across_processes_and_alike_whether_it_exists(world, name):
     def guesses(name):
         replies = []
-        for password in ["wrong"] * operators.MAX_TRIES + [PASSWORD]:
+        for password in ["wrong"] * guessing.LOGIN.tries + [PASSWORD]:
             world.configure()
             replies.append(Visitor(world).log_in(name, password))
         return [(reply.status_code, reply.text.split('role="alert">')[1].partition("<")[0]) for reply in replies]
 
     of_real = guesses(name.upper())
 
-    assert [status for status, _ in of_real] == [401] * operators.MAX_TRIES + [429]
+    assert [status for status, _ in of_real] == [401] * guessing.LOGIN.tries + [429]
     assert guesses("nobody") == of_real
     assert Visitor(world).log_in(name).status_code == 429
     world.sql("UPDATE login_tries SET expires_at = now()")
@@ -75,19 +77,90 @@ def test_a_name_is_throttled_across_processes_and_alike_whether_it_exists(world,
     assert world.count("login_tries") == 0
 
 
-def test_guesses_made_at_once_are_all_counted(world, name):
+def test_guesses_made_at_once_are_all_counted(world, name, monkeypatch):
+    monkeypatch.setattr(logins, "_strangers_hashing", threading.BoundedSemaphore(8))
+
     def guess(_):
         with pytest.raises(Refusal) as refusal:
-            operators.log_in(world.engine, name, "wrong")
+            logins.check_password(world.engine, name, "wrong")
         return refusal.value.status
 
-    assert sorted(in_parallel(8, guess)) == [401] * operators.MAX_TRIES + [429] * 3
+    assert sorted(in_parallel(8, guess)) == [401] * guessing.LOGIN.tries + [429] * 3
 
 
-def test_a_login_is_turned_away_while_the_process_is_busy_hashing(world, name, monkeypatch):
-    monkeypatch.setattr(login, "_hashing", threading.BoundedSemaphore(0))
+def test_only_a_known_browser_logs_in_while_strangers_keep_the_process_busy(world, visitor, name, monkeypatch):
+    monkeypatch.setattr(logins, "_strangers_hashing", threading.BoundedSemaphore(0))
 
+    assert (Visitor(world).log_in(name).status_code, visitor.log_in(name).status_code) == (429, 303)
+
+
+def use_up_tries(visitor, name):
+    statuses = [visitor.log_in(name, "wrong").status_code for _ in range(guessing.LOGIN.tries + 1)]
+    assert statuses == [401] * guessing.LOGIN.tries + [429]
+
+
+def test_a_stranger_cannot_lock_out_a_browser_that_has_logged_in_before(world, visitor, name):
+    visitor.post("/logout")
+    use_up_tries(Visitor(world), name)
+
+    assert visitor.log_in(name).status_code == 303
     assert Visitor(world).log_in(name).status_code == 429
+    use_up_tries(visitor, name)
+
+
+def test_being_known_under_one_name_gives_no_tries_at_another(world, visitor, name):
+    add_operator(world, other := f"{name}.other")
+    link = world.cli("operators", "update", name, "--login-link", "--json").json["login_link"]
+    use_up_tries(Visitor(world), other)
+
+    assert visitor.log_in(other, browser=link.partition("=")[2]).status_code == 429
+
+
+@pytest.mark.parametrize("source", ["command", "account page"])
+def test_a_login_link_lets_a_new_browser_past_a_stranger_for_an_hour(world, visitor, name, source):
+    use_up_tries(Visitor(world), name)
+    if source == "command":
+        shown = world.cli("operators", "update", name, "--login-link").stdout
+    else:
+        assert visitor.post("/account/login-link", password="wrong").status_code == 422
+        visitor.post("/account/login-link", password=PASSWORD)
+        shown = visitor.get("/account").text
+    link, new = re.search(r"/login\?browser=[\w-]+", shown)[0], Visitor(world)
+
+    assert f'action="/console{link}"' in new.get(link).text
+    assert not new.is_logged_in
+    assert new.post(link, name=name, password=PASSWORD).status_code == 303
+    world.sql("UPDATE known_browsers SET expires_at = expires_at - interval '1 hour'")
+    assert Visitor(world).post(link, name=name, password=PASSWORD).status_code == 429
+    assert new.log_in(name).status_code == 303
+
+
+def test_only_the_latest_browsers_stay_known(world, name):
+    with world.engine.begin() as conn:
+        operator = operators.lock_operator(conn, name)
+        tokens = [guessing.remember_browser(conn, operator.id, "") for _ in range(guessing.MAX_BROWSERS + 1)]
+
+        assert [guessing.known_browser(conn, name, token) for token in tokens] == ["", *tokens[1:]]
+
+
+def test_a_double_click_on_log_in_or_log_out_is_no_error(world, name):
+    visitor = Visitor(world)
+    form = {"csrf_token": visitor.token(), "form_key": "one", "name": name, "password": PASSWORD}
+
+    for path, logged_in in (("/console/login", True), ("/console/logout", False)):
+        for each in (with_cookie_of(visitor, world), visitor, visitor):
+            reply = each.client.post(path, data=form, follow_redirects=True)
+            assert (reply.status_code, 'role="alert"' in reply.text) == (200, False)
+        assert visitor.is_logged_in == logged_in
+    assert world.count("operator_actions", f"operator = '{name}'") == 1
+
+
+def test_a_login_page_that_has_outlived_its_cookie_still_works(world, name):
+    form = {"csrf_token": Visitor(world).token(), "name": name, "password": PASSWORD}
+
+    for site, status in [("same-origin", 303), ("cross-site", 400), ("none", 400)]:
+        reply = Visitor(world).client.post("/console/login", data=form, headers={"Sec-Fetch-Site": site})
+        assert reply.status_code == status
 
 
 @pytest.mark.parametrize(
@@ -158,7 +231,7 @@ def test_the_api_keeps_its_own_errors_and_sets_no_cookie(visitor):
 
 
 @pytest.mark.parametrize(
-    ("typed", "status"), [("a\0b", 422), ("a" * 70_000, 413), ("", 401)], ids=["NUL", "huge", "empty"]
+    ("typed", "status"), [("a\0b", 422), ("a" * 140_000, 413), ("", 401)], ids=["NUL", "huge", "empty"]
 )
 def test_a_bad_login_form_gets_a_page(world, typed, status):
     reply = Visitor(world).log_in(typed)
