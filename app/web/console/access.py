@@ -66,7 +66,7 @@ def install(console: Flask, settings: Settings) -> None:
         WTF_CSRF_CHECK_DEFAULT=False,
     )
     # In this order, so that only an operator can make us read a large body.
-    for step in (_find_operator, _require_role, _read_form, _require_token, _require_login):
+    for step in (_limit_size, _find_operator, _require_role, _read_form, _require_token, _require_login):
         console.before_request(step)
     CSRFProtect(console)
     console.after_request(_add_headers)
@@ -105,6 +105,10 @@ def logged_in_operator() -> operators.Operator | None:
         return logins.of_session(conn, token)
 
 
+def is_form() -> bool:
+    return request.endpoint is not None and request.method not in ("GET", "HEAD", "OPTIONS")
+
+
 def is_from_another_site() -> bool:
     """By the browser's word, which no page can forge. It also stops a sibling host that has planted our cookie."""
     return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
@@ -122,10 +126,6 @@ def _has_token() -> bool:
     return not is_from_another_site()
 
 
-def _is_form() -> bool:
-    return request.endpoint is not None and request.method not in ("GET", "HEAD", "OPTIONS")
-
-
 def _find_operator() -> None:
     g.operator = None if request.endpoint in _OPEN_ENDPOINTS else logged_in_operator()
 
@@ -133,7 +133,7 @@ def _find_operator() -> None:
 def _require_token() -> None:
     # Logging in or out must work from a page that has outlived its cookie.
     is_genuine = is_from_our_page if request.endpoint in _OPEN_ENDPOINTS else _has_token
-    if _is_form() and not is_genuine():
+    if is_form() and not is_genuine():
         raise NotSent
 
 
@@ -142,7 +142,7 @@ def _require_login() -> ResponseReturnValue | None:
         return None
     if g.operator and (request.endpoint in _ENROLMENT_ENDPOINTS or not must_enrol()):
         return None
-    if _is_form():
+    if is_form():
         raise NotSent
     wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
     return redirect(url_for("account.show" if g.operator else "login.form", next=wanted), 303)
@@ -159,12 +159,15 @@ def _require_role() -> None:
         raise Forbidden("forbidden", f"This needs the role {_role_for(endpoint)}, and yours is {g.operator.role}.")
 
 
-def _read_form() -> None:
+def _limit_size() -> None:
     # A session that has ended counts, since the fields to hand back come after the file.
     if request.endpoint == UPLOAD_ENDPOINT and "token" in session:
         request.max_content_length = MAX_UPLOAD_BYTES
     elif request.endpoint in ("login.log_in", "login.give_code"):
         request.max_content_length = 2 * MAX_FORM_BYTES  # These may carry another form.
+
+
+def _read_form() -> None:
     texts = (*request.form.values(), *(file.filename or "" for file in request.files.values()))
     if any("\0" in text for text in texts):
         raise Invalid("invalid_text", "The form holds a NUL character.")

@@ -1,6 +1,7 @@
 """Errors as pages."""
 
 import re
+from contextlib import suppress
 from http import HTTPStatus
 
 import structlog
@@ -16,6 +17,8 @@ from app.web.console import access, login, unsent
 log = structlog.get_logger()
 
 _LOG_IN_FIRST = "Your session has ended, so nothing was changed. Log in here to get your form back."
+_UNAVAILABLE = "The database is unavailable, or too busy to answer in time. Try again."
+_RETRY = {"Retry-After": "2"}
 
 
 def install(console: Flask) -> None:
@@ -34,8 +37,6 @@ def _page(status: int, detail: str) -> tuple[str, int]:
 
 
 def _refused(error: Refusal) -> ResponseReturnValue:
-    if error.code == "invalid_form":
-        return _not_sent(error)
     # The id that was not found is in the address already.
     return _page(error.status, re.sub(r": .*", ".", error.detail) if error.code == "not_found" else error.detail)
 
@@ -66,7 +67,21 @@ def _too_large(_error: Exception) -> ResponseReturnValue:
 
 def _database_unavailable(error: Exception) -> ResponseReturnValue:
     log.error("database_unavailable", error=db.describe(error))
-    return *_page(503, "The database is unavailable, or too busy to answer in time. Try again."), {"Retry-After": "2"}
+    if access.is_form():
+        with suppress(RequestEntityTooLarge):  # The form may not have been read yet.
+            return _form_to_send_again(error)
+    return *_page(503, _UNAVAILABLE), _RETRY
+
+
+def _form_to_send_again(error: Exception) -> ResponseReturnValue:
+    """The form travels in the page, since nothing can be stored."""
+    if not access.is_from_our_page():
+        return _not_sent(error)
+    if request.endpoint in ("login.log_in", "login.give_code"):
+        return login.page(_UNAVAILABLE, wants_code=request.endpoint == "login.give_code"), 503, _RETRY
+    if not (form := unsent.of_request()).action:
+        return *_page(503, _UNAVAILABLE), _RETRY
+    return render_template("unavailable.html", form=form), 503, _RETRY
 
 
 def _bug(error: Exception) -> ResponseReturnValue:

@@ -21,11 +21,24 @@ from app.web.context import services
 _SECTIONS_WITH_SECRETS = ("login", "account")
 _NEVER_KEPT = re.compile(r"csrf_token|form_key|.*(password|secret|api_key).*")
 _ID = re.compile(r"[a-z]+_[0-9a-z]{26}")
+# Sent again, but not shown, since no person typed them.
+_BOOKKEEPING = ("step", "seen", "refunds_seen")
+_TITLES = {
+    "cases.resolve": "Resolve a case",
+    "payment_actions.act": "{action} a payment",
+    "providers.pause": "Pause a provider",
+    "providers.resume": "Resume a provider",
+    "settlements.confirm": "Import the report of a dry run",
+    "settlements.upload": "Upload a report",
+    "webhooks.enable": "Switch an endpoint back on",
+    "webhooks.resend": "Resend a delivery",
+    "webhooks.resend_all": "Resend all failed deliveries",
+}
 
 
 @dataclass(frozen=True)
 class Form:
-    endpoint: str
+    title: str
     action: str | None  # None if it cannot be sent again.
     page: str | None
     key: str
@@ -34,15 +47,17 @@ class Form:
 
     @property
     def typed(self) -> list[tuple[str, str]]:
-        return [(name, value) for name, value in self.fields if value.strip() and not _ID.fullmatch(value)]
+        filled = ((name, value) for name, value in self.fields if value.strip())
+        return [(name, value) for name, value in filled if name not in _BOOKKEEPING and not _ID.fullmatch(value)]
 
 
 def of_request() -> Form:
-    endpoint, referrer = str(request.endpoint), urlsplit(request.referrer or "")
+    title = _TITLES.get(str(request.endpoint), "Your form").format_map(request.view_args or {}).capitalize()
+    referrer = urlsplit(request.referrer or "")
     if request.blueprint in _SECTIONS_WITH_SECRETS:
-        return Form(endpoint, None, url_for("account.show") if request.blueprint == "account" else None, "", [], [])
+        return Form(title, None, url_for("account.show") if request.blueprint == "account" else None, "", [], [])
     return Form(
-        endpoint,
+        title,
         action=links.ours(links.url_with()),
         page=links.ours(f"{referrer.path}?{referrer.query}".removesuffix("?")),
         key=request.form.get("form_key") or secrets.token_urlsafe(),

@@ -4,12 +4,15 @@ import html
 import io
 import re
 from collections import defaultdict
+from contextlib import contextmanager
 
 import pytest
+from sqlalchemy import event, exc
 from werkzeug.datastructures import MultiDict
 
+from app.web.console import acting
 from tests.cases import troubles
-from tests.web.console.browsing import MARKUP, PASSWORD, Visitor, logged_in, routes
+from tests.web.console.browsing import MARKUP, PASSWORD, Visitor, logged_in, routes, words_of
 
 TYPED = f'The dashboard says "paid".\r\n{MARKUP}'
 
@@ -21,6 +24,19 @@ def ada(world):
 
 def expire(world):
     world.sql("UPDATE operator_sessions SET expires_at = now()")
+
+
+@contextmanager
+def database_away(world):
+    def refuse(*_):
+        raise exc.OperationalError(None, None, ConnectionRefusedError("Connection refused"))
+
+    engine = world.app.extensions["payonce"].engine
+    event.listen(engine, "before_cursor_execute", refuse)
+    try:
+        yield
+    finally:
+        event.remove(engine, "before_cursor_execute", refuse)
 
 
 def form_of(reply):
@@ -41,8 +57,9 @@ def test_every_form_comes_back_whole_after_a_login(world, ada):
             expire(world)
             login = ada.post(path, {"back": "/console/cases"}, form_key="one", reason=TYPED, chosen=["a", "b"])
 
-            action, fields = form_of(send(ada, login, name="ada", password=PASSWORD))
+            action, fields = form_of(back := send(ada, login, name="ada", password=PASSWORD))
 
+            assert "<h2>Your form</h2>" not in back.text, f"{path} has no title"
             assert action == f"/console{path}?back=%2Fconsole%2Fcases"
             assert (fields["form_key"], fields["reason"], fields.getlist("chosen")) == ("one", TYPED, ["a", "b"])
 
@@ -94,6 +111,52 @@ def test_a_form_that_is_out_of_date_comes_back(ada):
 
     assert (form_of(back)[1]["reason"], MARKUP in back.text) == (TYPED, False)
     assert "no such case" in send(ada, back).text
+
+
+def test_a_refund_whose_commit_went_unanswered_is_sent_again_and_made_once(shop, ada, monkeypatch):
+    payment_id, once = shop.pay()["id"], acting.once
+    refund = {"step": "confirm", "amount": "5.00", "refunds_seen": "0", "reason": TYPED}
+
+    def lose_the_answer(*args, **kwargs):
+        once(*args, **kwargs)
+        raise exc.OperationalError(None, None, ConnectionResetError("Connection lost"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(acting, "once", lose_the_answer)
+        away = ada.post(f"/payments/{payment_id}/refund", **refund)
+
+    assert (away.status_code, MARKUP in away.text) == (503, False)
+    assert "Refund a payment Amount 5.00 Reason The dashboard" in words_of(away)
+    assert "Asked for a refund of 5.00 USD" in send(ada, away).text
+    assert len(shop.refunds(payment_id)) == 1
+
+
+def test_a_form_outlives_an_outage_during_its_login(world, ada):
+    expire(world)
+    login = ada.post("/cases/x", form_key="one", reason=TYPED)
+
+    with database_away(world):
+        away = send(ada, login, name="ada", password=PASSWORD)
+
+    assert (away.status_code, PASSWORD in away.text) == (503, False)
+    fields = form_of(send(ada, away, name="ada", password=PASSWORD))[1]
+    assert (fields["form_key"], fields["reason"]) == ("one", TYPED)
+
+
+def test_an_outage_hands_back_an_uploads_fields_and_nothing_secret_forged_or_too_large(world, ada):
+    forged = {"data": {"reason": "Planted"}, "headers": {"Sec-Fetch-Site": "cross-site"}}
+
+    with database_away(world):
+        upload = ada.post("/settlements", dry_run="on", file=(io.BytesIO(b"x" * 100_000), "report.csv"))
+        others = [
+            ada.post("/account/password", password=PASSWORD),
+            ada.client.post("/console/cases/x", **forged),
+            ada.post("/cases/x", reason="Planted" * 10_000),
+        ]
+
+    assert (upload.status_code, form_of(upload)[1]["dry_run"]) == (503, "on")
+    assert [reply.status_code for reply in others] == [503, 400, 503]
+    assert not re.search(f"{PASSWORD}|Planted", "".join(reply.text for reply in others))
 
 
 @pytest.mark.parametrize("is_logged_in", [True, False])
