@@ -8,6 +8,7 @@ from flask import Flask
 
 from app.events import deliveries
 from app.merchants import operators
+from app.reconciliation.settlements import pulling
 from app.web import console
 from tests.cases import troubles
 
@@ -86,6 +87,9 @@ def furnish(world):
         "journal_id": shop.timeline(payment["id"], "journal")[0]["id"],
         "case_id": troubles.open_case(shop, "unexpected_answer")["id"],
         "delivery_id": delivery_id,
+        "customer_id": shop.add_customer(name=MARKUP, reference=MARKUP, metadata={"<i>key</i>": MARKUP}),
+        # Last, so that it covers all of the above.
+        "import_id": pulling.pull(world.engine, world.settings, shop.account.id, actor="payonce").id,
     }
 
 

@@ -8,7 +8,7 @@ from tests.module_world import one_world_per_module  # noqa: F401
 from tests.web.console.browsing import furnish, logged_in, routes
 
 # What each role adds, by the last part of the path. Any other POST is an admin's, so a new one starts closed.
-OWN_LOGIN = ("/login", "/logout", "/account")
+OWN_LOGIN = ("/login", "/logout", "/account/")
 SUPPORTS = ("/refund", "/capture", "/cancel", "/resend")
 FORM = {"step": "confirm", "amount": "1", "refunds_seen": "1", "reason": "Because.", "action": "dismiss"}
 
@@ -49,7 +49,7 @@ def test_a_viewer_is_offered_nothing_and_changes_nothing(world, ids):
     actions = [path for path in routes("POST", ids) if not path.startswith(OWN_LOGIN)]
     before = everything(world)
 
-    pages = [viewer.get(path) for path in routes("GET", ids) if not path.startswith(OWN_LOGIN)]
+    pages = [viewer.get(path) for path in routes("GET", ids) if path not in ("/login", "/account")]
     replies = [viewer.post(path, **FORM) for path in actions]
 
     assert {reply.status_code for reply in replies} == {403}
