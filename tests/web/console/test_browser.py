@@ -23,6 +23,7 @@ def test_an_operator_logs_in_finds_a_payment_and_resolves_its_case(world, shop, 
     expect(page.get_by_role("link", name="Skip to the content")).to_be_in_viewport()
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
+    page.keyboard.press("Tab")  # Past the export.
     page.keyboard.type("order-42\n")
     page.wait_for_url("**q=order-42*")
     page.get_by_role("link", name=payment_id).click()
