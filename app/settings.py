@@ -104,7 +104,7 @@ class Settings(BaseSettings):
     )
     provider_timeout_seconds: Seconds = Field(
         default=25,
-        description="How long to wait for a provider, at most half the lease. "
+        description="How long a whole call to a provider may take, at most half the lease. "
         "A call that takes longer is unknown until it is looked up.",
     )
     sweep_interval_seconds: Seconds = Field(default=120, description="How often the sweep runs.")
@@ -131,7 +131,7 @@ class Settings(BaseSettings):
         "A larger value delays noticing a payment that is missing from the reports.",
     )
     retention_days: int = Field(
-        default=14, ge=1, le=36600, description="How long finished outbox rows and the bodies of webhooks are kept."
+        default=14, ge=1, le=36600, description="How long the bodies of webhooks and the outbox's errors are kept."
     )
     alert_url: WebUrl | None = Field(
         default=None, repr=False, description="Receives each new case, in the form that Slack accepts."
@@ -154,7 +154,7 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _a_call_fits_in_a_lease(self) -> Self:
-        # The timeout applies to connecting and then again to reading.
+        # The other half is for looking up the provider's name, and for storing its answer.
         if self.lease_seconds < 2 * self.provider_timeout_seconds:
             raise ValueError(
                 f"PAYONCE_LEASE_SECONDS ({self.lease_seconds:g}) must be at least twice "

@@ -1,19 +1,19 @@
 """Telling a person about a new case."""
 
-import logging
+import json
 from html import escape
+from urllib.parse import unquote
 
-import requests
 import structlog
+import urllib3
 from sqlalchemy import Engine
 
 import outbox
+from app import outbound
 from app.cases.store import Case, get_case
 from app.settings import Settings
 
 log = structlog.get_logger()
-# Its warning about a malformed reply quotes the URL, which is a secret.
-logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
 # About a day at the longest wait. The case itself stays open and listed.
 _MAX_ATTEMPTS = 300
@@ -38,13 +38,15 @@ def _post(url: str, case: Case, timeout_seconds: float) -> bool:
     since = "" if case.status == "open" else " It has been closed since."
     message = f"Payonce opened a case, {case.kind}: {case.summary}{since}\nSee: payonce cases show {case.id}"
     # Slack reads angle brackets as links and mentions.
-    body = {"text": escape(message, quote=False)}
+    body, headers = json.dumps({"text": escape(message, quote=False)}), {"Content-Type": "application/json"}
+    if login := urllib3.util.parse_url(url).auth:
+        headers |= urllib3.make_headers(basic_auth=unquote(login))
     try:
-        with requests.post(url, json=body, timeout=timeout_seconds, allow_redirects=False, stream=True) as reply:
-            if 200 <= reply.status_code < 300:
-                return True
-            trouble = f"HTTP {reply.status_code}"
-    except requests.RequestException as error:
+        reply = outbound.client_for(url).notify(url, headers, body.encode(), seconds=timeout_seconds)
+        if 200 <= reply.status_code < 300:
+            return True
+        trouble = f"HTTP {reply.status_code}"
+    except outbound.NoReply as error:
         # Only its name, because the message quotes the URL, which is a secret.
         trouble = type(error).__name__
     log.error("alert_not_delivered", case_id=case.id, trouble=trouble)

@@ -3,16 +3,13 @@
 import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import urlsplit
 
-import requests
-from requests_hardened.client import HTTPSession
-from requests_hardened.config import Config
-from requests_hardened.ip_filter import InvalidIPAddress
-from urllib3.exceptions import HTTPError
+from requests_hardened.ip_filter import InvalidIPAddress, get_ip_address
 
+from app import outbound
 from app.errors import Invalid
-from app.events.deadline import cut_off_after
 from app.settings import Networks
 
 TIMEOUT_SECONDS = 15
@@ -48,28 +45,25 @@ def check_url(url: str, networks: Networks) -> None:
 
 
 def post(url: str, body: bytes, headers: Mapping[str, str], networks: Networks) -> Answer:
-    """Follows no redirect, never reads the reply's body, and ends within the timeout."""
-    config = Config(
-        ip_filter_enable=networks != "any",
-        ip_filter_allow_loopback_ips=networks == "loopback",
-        never_redirect=True,
-        default_timeout=(TIMEOUT_SECONDS, TIMEOUT_SECONDS),
-        user_agent_override="Payonce",
-    )
-    with HTTPSession(config) as session, cut_off_after(session, TIMEOUT_SECONDS) as deadline:
-        # A proxy would make the connection in our place, unchecked.
-        session.trust_env = False
-        try:
-            request = session.prepare_request(requests.Request("POST", url, dict(headers), data=body))
-            # Straight to the adapter, because a session reads the body of a redirect even if it does not follow it.
-            with session.get_adapter(url).send(request, stream=True, timeout=TIMEOUT_SECONDS) as reply:
-                wait = reply.headers.get("Retry-After", "")
-                answer = Answer(reply.status_code, retry_after_seconds=int(wait[:6]) if wait.isdecimal() else 0)
-        except InvalidIPAddress:
+    try:
+        reply = _client(networks).notify(url, {"User-Agent": "Payonce", **headers}, body, seconds=TIMEOUT_SECONDS)
+    except (outbound.NoReply, ValueError) as error:
+        if isinstance(error.__cause__, InvalidIPAddress):
             return Answer(error="The host has a private address.")
-        except requests.Timeout:
-            deadline.passed = True
-        except (requests.RequestException, HTTPError, ValueError) as error:
-            # Only its name, because the message quotes the URL, which may hold a token.
-            answer = Answer(error=f"No reply ({type(error).__name__}).")
-        return Answer(error=f"No reply within {TIMEOUT_SECONDS} s.", timed_out=True) if deadline.passed else answer
+        if outbound.has_run_out():
+            return Answer(error=f"No reply within {TIMEOUT_SECONDS} s.", timed_out=True)
+        # Only its name, because the message quotes the URL, which may hold a token.
+        return Answer(error=f"No reply ({type(error).__name__}).")
+    wait = reply.headers.get("Retry-After", "")
+    return Answer(reply.status_code, retry_after_seconds=int(wait[:6]) if wait.isdecimal() else 0)
+
+
+@cache
+def _client(networks: Networks) -> outbound.Client:
+    """With no proxy, which would make the connection in our place, unchecked."""
+
+    def checked(host: str, port: int) -> list[str]:
+        """The address that was checked is the one that is connected to, so a name cannot change in between."""
+        return [str(get_ip_address(host.strip("[]"), port, allow_loopback=networks == "loopback")[0])]
+
+    return outbound.Client() if networks == "any" else outbound.Client(resolve=checked)

@@ -1,18 +1,15 @@
 """The part of the outcome table that is the same for every provider that speaks HTTP."""
 
-import requests
-from urllib3.exceptions import ConnectTimeoutError, MaxRetryError
+from urllib3.exceptions import ConnectTimeoutError
 
 from app.providers.contract import NotSent, Unknown
 
 
 def after_network_error(error: BaseException | None) -> NotSent | Unknown:
     """Only a connection that never opened proves that the request did not arrive."""
-    wrapped = error.args[0] if isinstance(error, requests.ConnectionError) and error.args else None
-    cause = wrapped.reason if isinstance(wrapped, MaxRetryError) else error
     # urllib3 files refused connections and DNS failures under this class too.
-    if isinstance(cause, ConnectTimeoutError):
-        return NotSent(f"could not connect ({type(cause).__name__})")
+    if isinstance(error, ConnectTimeoutError):
+        return NotSent(f"could not connect ({type(error).__name__})")
     return Unknown(f"no reply ({type(error).__name__})")
 
 

@@ -73,7 +73,7 @@ def test_an_alert_is_retried_until_it_is_taken_and_its_url_is_never_logged(world
         world.settle()
 
     troubles = [line["trouble"] for line in logs if line["event"] == "alert_not_delivered"]
-    assert (troubles, len(slack.bodies)) == (["ConnectionError", "HTTP 500", "HTTP 307"], 4)
+    assert (troubles, len(slack.bodies)) == (["ProtocolError", "HTTP 500", "HTTP 307"], 4)
     assert world.count("outbox", "state <> 'finished'") == 0
     assert SECRET_PATH not in f"{logs} {caplog.text}"
 

@@ -4,15 +4,16 @@ Adyen cannot be asked about a payment. A lost reply is settled by replaying its 
 settlement report. Its SDK is not used, because that raises the same error for a 404 and a 500.
 """
 
+import json
 import re
-import threading
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, BinaryIO, ClassVar
+from urllib.parse import urlencode
 
-import requests
-
+from app import outbound
 from app.errors import Invalid
+from app.outbound import Reply
 from app.providers import transport
 from app.providers.adyen import (
     calls,
@@ -51,7 +52,7 @@ class AdyenAdapter(Adapter):
         self._merchant_account = credentials.merchant_account or ""
         base = credentials.base_url or _TEST_URL
         self._url = base if re.search(r"/v\d+$", base) else f"{base}/{_API_VERSION}"
-        self._threads = threading.local()
+        self._client = outbound.client_for(self._url)
 
     @staticmethod
     def check_account(credentials: Credentials, webhook_secret: str | None) -> None:
@@ -97,23 +98,23 @@ class AdyenAdapter(Adapter):
     def send(self, request: Mapping[str, Any], key: str) -> Outcome:
         method = "DELETE" if request["kind"] == Kind.REMOVE_METHOD else "POST"
         try:
-            reply = self._call(method, request["path"], key, json=request.get("body"), params=request.get("query"))
-        except requests.RequestException as error:
+            reply = self._call(method, request["path"], key, body=request.get("body"), query=request.get("query"))
+        except outbound.NoReply as error:
             return transport.after_network_error(error)
         return replies.outcome(request, reply)
 
     def look_up(self, order: Order) -> Outcome:
         """Saved methods are all that can be read."""
         try:
-            reply = self._call("GET", calls.STORED_METHODS, params=calls.whose_methods(order, self._merchant_account))
-        except requests.RequestException as error:
+            reply = self._call("GET", calls.STORED_METHODS, query=calls.whose_methods(order, self._merchant_account))
+        except outbound.NoReply as error:
             return transport.after_network_error(error)
         return replies.listed_method(reply, order.payment_method)
 
     def check_credentials(self) -> str | None:
         try:
-            reply = self._call("POST", "/paymentMethods", json={"merchantAccount": self._merchant_account})
-        except requests.RequestException as error:
+            reply = self._call("POST", "/paymentMethods", body={"merchantAccount": self._merchant_account})
+        except outbound.NoReply as error:
             return transport.after_network_error(error).detail
         if reply.status_code == 200:
             return None
@@ -131,16 +132,9 @@ class AdyenAdapter(Adapter):
     def download_report(self, url: str, into: BinaryIO, max_bytes: int) -> None:
         downloads.download(self._credentials, url, into, max_bytes)
 
-    def _call(self, method: str, path: str, key: str | None = None, **content: Any) -> requests.Response:
-        # A session keeps its connection open, and is not safe to share between threads.
-        if not hasattr(self._threads, "session"):
-            self._threads.session = requests.Session()
-        session: requests.Session = self._threads.session
-        return session.request(
-            method,
-            self._url + path,
-            **content,
-            headers={"X-API-Key": self._credentials.api_key, **({"Idempotency-Key": key} if key else {})},
-            timeout=self._credentials.timeout_seconds,
-            allow_redirects=False,
-        )
+    def _call(self, method: str, path: str, key: str | None = None, body: Any = None, query: Any = None) -> Reply:
+        url = self._url + path + (f"?{urlencode(query)}" if query else "")
+        headers = {"X-API-Key": self._credentials.api_key, "Content-Type": "application/json"}
+        headers |= {"Idempotency-Key": key} if key else {}
+        content = None if body is None else json.dumps(body)
+        return self._client.request(method, url, headers, content, seconds=self._credentials.timeout_seconds)

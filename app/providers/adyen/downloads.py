@@ -4,13 +4,14 @@ import re
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
-import requests
-
+from app import outbound
 from app.errors import UsageError
 from app.providers.contract import Credentials, ProviderUnavailable
 
 # No dot segment, escape or query, any of which could lead elsewhere than the path reads.
 _SEGMENT = r"[\w-][\w.-]*"
+# A report can be large, so it has as long as this many calls.
+_CALLS_WORTH = 24
 
 
 def download(credentials: Credentials, url: str, into: BinaryIO, max_bytes: int) -> None:
@@ -25,14 +26,14 @@ def download(credentials: Credentials, url: str, into: BinaryIO, max_bytes: int)
     folder = re.escape(credentials.merchant_account or "")
     if not re.fullmatch(rf"(/{_SEGMENT})*/{folder}/{_SEGMENT}", url.removeprefix(origin), re.ASCII):
         raise UsageError(f"Its URL is not that of a report of {credentials.merchant_account}, so it was not fetched.")
-    headers, timeout = {"X-API-Key": api_key}, credentials.timeout_seconds
+    seconds = _CALLS_WORTH * credentials.timeout_seconds
     try:
-        with requests.get(url, headers=headers, timeout=timeout, allow_redirects=False, stream=True) as reply:
-            if reply.status_code != 200:
-                raise ProviderUnavailable(f"The report host answered HTTP {reply.status_code}.")
-            for chunk in reply.iter_content(1024 * 1024):
+        with outbound.client_for(url).stream("GET", url, {"X-API-Key": api_key}, seconds=seconds) as reply:
+            if reply.status != 200:
+                raise ProviderUnavailable(f"The report host answered HTTP {reply.status}.")
+            for chunk in reply.stream(1024 * 1024):
                 into.write(chunk)
                 if into.tell() > max_bytes:
                     raise UsageError(f"It is over the limit of {max_bytes // 2**30} GiB.")
-    except requests.RequestException as error:
+    except outbound.NoReply as error:
         raise ProviderUnavailable(f"The report host did not answer ({type(error).__name__}).") from None

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-import requests
 from pydantic import BaseModel, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from app.errors import Invalid
+from app.outbound import Reply
 from app.providers import transport
 from app.providers.adyen import methods
 from app.providers.adyen.amounts import Amount
@@ -81,7 +81,7 @@ def stored_method(additional_data: Mapping[str, Any]) -> str | None:
     return next((token for token in tokens if isinstance(token, str) and re.fullmatch(r"[!-~]{1,200}", token)), None)
 
 
-def outcome(request: Mapping[str, Any], reply: requests.Response) -> Outcome:
+def outcome(request: Mapping[str, Any], reply: Reply) -> Outcome:
     if request["kind"] == Kind.REMOVE_METHOD and reply.status_code == 204:
         return Done()
     if reply.status_code not in (200, 201):
@@ -98,7 +98,7 @@ def outcome(request: Mapping[str, Any], reply: requests.Response) -> Outcome:
         return Answered(Puzzle(payment_reference=None, detail=f"Adyen answers with an amount we cannot read: {error}"))
 
 
-def listed_method(reply: requests.Response, token: str) -> Outcome:
+def listed_method(reply: Reply, token: str) -> Outcome:
     if reply.status_code != 200:
         return trouble(reply)
     try:
@@ -108,7 +108,7 @@ def listed_method(reply: requests.Response, token: str) -> Outcome:
     return next((Done(method=methods.of_stored(each)) for each in listed if each.get("id") == token), NotFound())
 
 
-def trouble(reply: requests.Response) -> NotSent | Unknown | Refused:
+def trouble(reply: Reply) -> NotSent | Unknown | Refused:
     status, transient = reply.status_code, reply.headers.get("transient-error") == "true"
     try:
         error = _Error.model_validate_json(reply.content)
