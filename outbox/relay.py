@@ -1,19 +1,22 @@
 """One pass of the relay: take back what was dropped, then publish what is due."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqlalchemy import Connection, Engine, text
 
 MAX_CRASHES = 5
+# The rows that a lane may have in flight, and running in a worker, even when other lanes have taken all the room.
+OWN_PLACES = 4
 
 
 class Broker(Protocol):
     def depth(self, queue: str) -> int:
         """How many messages wait in the queue."""
 
-    def publish(self, queue: str, row_ids: Sequence[int]) -> None: ...
+    def publish(self, queue: str, lanes: Mapping[int, str]) -> None:
+        """The rows' ids, in order, each with its lane."""
 
 
 @dataclass(frozen=True)
@@ -91,25 +94,33 @@ _MY_TURN = text("""
     SELECT pg_try_advisory_xact_lock(hashtext('payonce.relay')), set_config('synchronous_commit', 'off', true)
 """)
 
+# `place` counts a lane's rows in flight. Room goes to the lowest places, so that lanes share it evenly.
 _MARK_PUBLISHED = text(f"""
     {_LANES}, in_flight AS (
         SELECT lane, count(*) AS rows, count(*) FILTER (WHERE state = 'published') AS untaken
         FROM outbox WHERE held_until IS NOT NULL AND queue = :queue GROUP BY lane
-    ), picked AS (
-        SELECT due.id FROM open_lanes LEFT JOIN in_flight USING (lane), LATERAL (
+    ), due AS (
+        SELECT due.*,
+               coalesce(in_flight.rows, 0) + row_number() OVER (PARTITION BY lane ORDER BY priority, due_at) AS place
+        FROM open_lanes LEFT JOIN in_flight USING (lane), LATERAL (
             {_DUE_IN_LANE} LIMIT greatest(:per_lane - coalesce(in_flight.rows, 0), 0) FOR UPDATE SKIP LOCKED
         ) due
         WHERE open_lanes.queue = :queue
-        ORDER BY due.priority, due.due_at
-        LIMIT greatest(least(:broker_room, :per_queue - (SELECT coalesce(sum(rows), 0) FROM in_flight)), 0)
+    ), picked AS (
+        SELECT id FROM (
+            SELECT id, place, row_number() OVER (ORDER BY place > :own, priority, place, due_at) AS turn FROM due
+        ) lined_up
+        WHERE turn <= :broker_room
+          AND (place <= :own OR turn <= :per_queue - (SELECT coalesce(sum(rows), 0) FROM in_flight))
     ), marked AS (
         UPDATE outbox
         SET state = 'published', publishes = publishes + 1,
             held_until = now() + make_interval(secs => least(2 ^ least(publishes + 1, 30), :cap_seconds))
         WHERE id = ANY(ARRAY(SELECT id FROM picked))
-        RETURNING id, priority, due_at
+        RETURNING id, lane, priority, due_at
     )
-    SELECT ARRAY(SELECT id FROM marked ORDER BY priority, due_at),
+    SELECT ARRAY(SELECT id FROM marked ORDER BY priority, due_at, id),
+           ARRAY(SELECT lane FROM marked ORDER BY priority, due_at, id),
            (SELECT CAST(coalesce(sum(untaken), 0) AS integer) FROM in_flight)
 """)
 
@@ -130,23 +141,24 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
         # Messages that no worker is reading count against the bound, or an outage would multiply them.
         broker_room = bounds.per_queue - broker.depth(queue)
         with engine.begin() as conn:
-            row_ids, untaken[queue] = _mark_published(conn, queue, bounds, broker_room)
-        if row_ids:
-            broker.publish(queue, row_ids)
-            published += len(row_ids)
+            lanes, untaken[queue] = _mark_published(conn, queue, bounds, broker_room)
+        if lanes:
+            broker.publish(queue, lanes)
+            published += len(lanes)
     return Pass(published, saw_work=bool(any_dropped or any_held or due_queues), untaken=untaken)
 
 
-def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> tuple[list[int], int]:
-    """Return the rows, and how many earlier ones no worker has taken yet."""
+def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> tuple[dict[int, str], int]:
+    """Return the rows with their lanes, and how many earlier ones no worker has taken yet."""
     if broker_room <= 0 or not conn.scalar(_MY_TURN):
-        return [], 0
+        return {}, 0
     limits = {
         "queue": queue,
         "per_queue": bounds.per_queue,
         "per_lane": bounds.per_lane_in.get(queue, bounds.per_lane),
+        "own": min(OWN_PLACES, bounds.per_queue),
         "broker_room": broker_room,
         "cap_seconds": bounds.republish_cap_seconds,
     }
-    row_ids, untaken = conn.execute(_MARK_PUBLISHED, limits).one()
-    return row_ids, untaken
+    row_ids, lanes, untaken = conn.execute(_MARK_PUBLISHED, limits).one()
+    return dict(zip(row_ids, lanes, strict=True)), untaken

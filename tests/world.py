@@ -73,8 +73,8 @@ class ListBroker:
     def depth(self, queue):
         return sum(name == queue for name, _ in self.messages)
 
-    def publish(self, queue, row_ids):
-        self.messages += [(queue, row_id) for row_id in row_ids]
+    def publish(self, queue, lanes):
+        self.messages += [(queue, row_id) for row_id in lanes]
 
     def pop_all(self):
         row_ids, self.messages = [row_id for _, row_id in self.messages], []

@@ -1,6 +1,6 @@
 """Celery on Redis. A message is only a few row ids, and may be lost or repeated without harm."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,6 +14,8 @@ from app.errors import UsageError
 from app.settings import Settings
 
 TASK_NAME = "payonce.run_rows"
+# Not an argument, which the last release's workers would refuse.
+LANES_HEADER = "lanes"
 # Celery costs more for a message than we do for a row. Kept small, so that a backlog spreads over the workers.
 _ROWS_PER_MESSAGE = 16
 # Redis is down, frozen or refusing us. Trying later may work.
@@ -83,8 +85,10 @@ class CeleryBroker:
     def depth(self, queue: str) -> int:
         return self._redis.llen(queue)
 
-    def publish(self, queue: str, row_ids: Sequence[int]) -> None:
+    def publish(self, queue: str, lanes: Mapping[int, str]) -> None:
+        row_ids = list(lanes)
         with self._celery.producer_or_acquire() as producer, producer.batch():
             for start in range(0, len(row_ids), _ROWS_PER_MESSAGE):
                 some = row_ids[start : start + _ROWS_PER_MESSAGE]
-                self._celery.send_task(TASK_NAME, args=[queue, some], queue=queue, producer=producer)
+                headers = {LANES_HEADER: [lanes[each] for each in some]}
+                self._celery.send_task(TASK_NAME, [queue, some], queue=queue, producer=producer, headers=headers)

@@ -5,14 +5,14 @@ import warnings
 from collections.abc import Sequence
 
 import structlog
-from celery import signals
+from celery import Task, signals
 from celery.exceptions import SecurityWarning
 from sqlalchemy import Engine
 
 from app.settings import Settings
-from workers.broker import TASK_NAME, connect_redis, create_celery
+from workers.broker import LANES_HEADER, TASK_NAME, connect_redis, create_celery
 from workers.handlers import RowRunner
-from workers.pools import Pools
+from workers.pools import Pool
 from workers.throttle import RedisThrottle
 
 log = structlog.get_logger()
@@ -24,13 +24,16 @@ _OTHER_THREADS = {"inbox": 32, "webhooks": 24, "maintenance": 6}
 def run_worker(engine: Engine, settings: Settings, queues: Sequence[str]) -> int:
     throttle = RedisThrottle(connect_redis(settings), probe_cap_seconds=settings.lease_seconds / 2)
     runner = RowRunner(engine, settings, throttle)
-    pools = Pools(runner.run, {"provider": settings.worker_threads, **_OTHER_THREADS})
+    threads = {"provider": settings.worker_threads, **_OTHER_THREADS}
+    pools = {queue: Pool(queue, runner.run, count) for queue, count in threads.items()}
     celery = create_celery(settings)
 
-    def run_rows(queue: str, row_ids: list[int]) -> None:
-        pools.submit(queue, row_ids)
+    def run_rows(task: Task, queue: str, row_ids: list[int]) -> None:
+        # The last release's relay names no lanes.
+        lanes = task.request.get(LANES_HEADER) or [""] * len(row_ids)
+        pools[queue].submit(dict(zip(row_ids, lanes, strict=True)))
 
-    celery.task(run_rows, name=TASK_NAME, shared=False)
+    celery.task(run_rows, name=TASK_NAME, shared=False, bind=True)
     # Any receiver on this signal makes Celery leave our logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(lambda **_: log.info("worker_ready", queues=queues), weak=False)
@@ -51,5 +54,8 @@ def run_worker(engine: Engine, settings: Settings, queues: Sequence[str]) -> int
     try:
         worker.start()
     finally:
-        pools.stop()
+        for pool in pools.values():
+            pool.close()
+        for pool in pools.values():
+            pool.join()
     return int(worker.exitcode or 0)

@@ -74,7 +74,7 @@ def test_the_broker_and_the_throttle_both_get_through(url, form):
         client.flushall()
         broker = CeleryBroker(settings)
 
-        broker.publish("provider", [7])
+        broker.publish("provider", {7: ""})
 
         assert broker.depth("provider") == 1
         with create_celery(settings).connection_for_read() as connection:
@@ -86,7 +86,7 @@ def test_an_authority_that_the_system_trusts_needs_no_option(url, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", url("{ca}"))
     broker = CeleryBroker(settings_for(url("rediss://:plain@{at}")))
 
-    broker.publish("trusted", [7])
+    broker.publish("trusted", {7: ""})
 
     assert broker.depth("trusted") == 1
 
@@ -105,7 +105,7 @@ def test_a_certificate_that_is_not_trusted_or_is_for_another_name_is_refused(url
     with pytest.raises(redis.ConnectionError, match="certificate verify failed"):
         connect_redis(settings).ping()
     with pytest.raises(UNAVAILABLE, match="certificate verify failed"):
-        CeleryBroker(settings).publish("provider", [7])
+        CeleryBroker(settings).publish("provider", {7: ""})
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 from app.events import posting, sending
-from workers.pools import Pools
+from workers import relay
 
 
 class Receiver(ThreadingHTTPServer):
@@ -236,6 +236,7 @@ def test_a_reply_that_never_ends_does_not_hold_the_thread(receiver, monkeypatch,
 
 def test_a_silent_endpoint_has_few_deliveries_in_flight_and_is_then_held_back(world, shop, receiver, monkeypatch):
     monkeypatch.setattr(posting, "TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(relay, "_IN_FLIGHT_PER_ENDPOINT", 4)
     subscribe(shop, receiver)
     receiver.reply = b"HTTP/1.1 2"
     world.sql("UPDATE webhook_endpoints SET silent_since = now() - interval '1 hour'")
@@ -248,16 +249,3 @@ def test_a_silent_endpoint_has_few_deliveries_in_flight_and_is_then_held_back(wo
 
     assert len(receiver.received) == 4
     assert shop.pay()["state"] == "captured"
-
-
-def test_a_queue_whose_threads_all_hang_holds_up_no_other():
-    release, payment_done = threading.Event(), threading.Event()
-    pools = Pools(lambda row_id: release.wait() if row_id else payment_done.set(), {"webhooks": 2, "provider": 1})
-
-    pools.submit("webhooks", [1, 2, 3])
-    pools.submit("provider", [0])
-
-    finished = payment_done.wait(10)
-    release.set()
-    pools.stop()
-    assert finished

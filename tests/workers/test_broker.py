@@ -36,8 +36,8 @@ def fake_redis(monkeypatch):
 def test_rows_go_to_their_queue_in_order_and_sixteen_to_a_message(fake_redis):
     broker = CeleryBroker(make_settings(database_url="postgresql://unused", redis_url="redis://127.0.0.1"))
 
-    broker.publish("provider", list(range(17)))
-    broker.publish("inbox", [99])
+    broker.publish("provider", dict.fromkeys(range(17), ""))
+    broker.publish("inbox", {99: ""})
 
     assert [broker.depth(queue) for queue in ("provider", "inbox", "webhooks")] == [2, 1, 0]
     messages = [json.loads(fake_redis.rpop("provider")) for _ in range(2)]
@@ -47,9 +47,9 @@ def test_rows_go_to_their_queue_in_order_and_sixteen_to_a_message(fake_redis):
 
 
 class RepeatingBroker(CeleryBroker):
-    def publish(self, queue, row_ids):
+    def publish(self, queue, lanes):
         for _ in range(2):
-            super().publish(queue, row_ids)
+            super().publish(queue, lanes)
 
 
 def test_each_payment_happens_once_though_messages_repeat_and_redis_is_wiped(world, shop, servers):
@@ -80,13 +80,13 @@ def test_each_payment_happens_once_though_messages_repeat_and_redis_is_wiped(wor
 
 def test_a_stopped_redis_raises_what_the_relay_expects_and_the_same_broker_recovers(world, servers):
     broker = CeleryBroker(world.settings)
-    broker.publish("provider", [1])
+    broker.publish("provider", {1: ""})
 
     servers.stop_redis()
-    for call in 2 * [lambda: broker.depth("provider"), lambda: broker.publish("provider", [2])]:
+    for call in 2 * [lambda: broker.depth("provider"), lambda: broker.publish("provider", {2: ""})]:
         with pytest.raises(UNAVAILABLE):
             call()
     servers.start_redis()
 
-    broker.publish("provider", list(range(17)))
+    broker.publish("provider", dict.fromkeys(range(17), ""))
     assert broker.depth("provider") == 2
