@@ -1,7 +1,7 @@
 """A transactional outbox with leases.
 
-A row is `waiting`, then `published` by the relay, `taken` by a worker and `finished` in the same
-transaction as its effect. The broker only carries hints: a row whose message was lost, or whose
+A row is `waiting`, then `published` by the relay, `taken` by a worker and finished in the same
+transaction as its effect, which deletes it. The broker only carries hints: a row whose message was lost, or whose
 worker died, goes back to `waiting`. A row that keeps crashing its handler is `parked`.
 """
 

@@ -27,13 +27,16 @@ class LeaseLost(Exception):
     """The lease ran out and the row was given back."""
 
 
+_LEASES = """
+    json_to_recordset(CAST(:leases AS json))
+        AS lease (row_id bigint, token uuid, subject text, seconds float8, error text)
+"""
+# With a plain `id =`, a plan made while the table was small may go on reading a whole index.
+_IS_HELD = "id = ANY(ARRAY[lease.row_id]) AND outbox.token = lease.token"
+
+
 def _under_lease(assignments: str) -> TextClause:
-    """With a plain `id =`, a plan made while the table was small may go on reading a whole index."""
-    return text(f"""
-        UPDATE outbox SET {assignments} FROM json_to_recordset(CAST(:leases AS json))
-            AS lease (row_id bigint, token uuid, subject text, seconds float8, error text)
-        WHERE id = ANY(ARRAY[lease.row_id]) AND outbox.token = lease.token
-    """)
+    return text(f"UPDATE outbox SET {assignments} FROM {_LEASES} WHERE {_IS_HELD}")
 
 
 _LET_GO = "token = NULL, held_until = NULL, wanted_again = false"
@@ -49,9 +52,19 @@ _TAKE = text("""
 """)
 # Not now(), which is when the transaction began, and so before it waited for its locks.
 _RENEW = _under_lease("subject = lease.subject, held_until = clock_timestamp() + make_interval(secs => seconds)")
-_FINISH = _under_lease(f"""
-    state = CASE WHEN wanted_again THEN 'waiting' ELSE 'finished' END,
-    finished_at = CASE WHEN NOT wanted_again THEN now() END, crashes = 0, {_LET_GO}
+# A row is kept only so that its tick cannot run again, or for its error. The lock makes `wanted_again` the last word.
+_FINISH = text(f"""
+    WITH held AS (
+        SELECT id, wanted_again OR tick IS NOT NULL OR last_error IS NOT NULL AS stays
+        FROM outbox, {_LEASES} WHERE {_IS_HELD} FOR UPDATE OF outbox
+    ), deleted AS (
+        DELETE FROM outbox WHERE id = ANY(ARRAY(SELECT id FROM held WHERE NOT stays))
+    ), kept AS (
+        UPDATE outbox SET state = CASE WHEN wanted_again THEN 'waiting' ELSE 'finished' END,
+            finished_at = CASE WHEN NOT wanted_again THEN now() END, crashes = 0, {_LET_GO}
+        WHERE id = ANY(ARRAY(SELECT id FROM held WHERE stays))
+    )
+    SELECT FROM held
 """)
 _RELEASE = _under_lease(f"""
     state = 'waiting', crashes = 0, {_LET_GO},

@@ -9,6 +9,7 @@ from app import topics
 from app.db import Bulk, Json, tables
 from app.operations.model import Operation
 
+# A request is kept to be sent again, or to show why it failed. After a success it is needed for neither.
 _SAVE = Bulk(
     """
     INSERT INTO operations AS stored (id, provider_id, payment_id, refund_id, kind, status, amount, details, internal,
@@ -17,7 +18,7 @@ _SAVE = Bulk(
            :actor, :request_id, :request, :failure, CASE WHEN :status IN ('succeeded', 'failed') THEN now() END
     FROM asked ON CONFLICT (id) DO UPDATE
     SET status = excluded.status, failure = excluded.failure, closed_at = excluded.closed_at,
-        request = coalesce(stored.request, excluded.request)
+        request = CASE WHEN excluded.status <> 'succeeded' THEN coalesce(stored.request, excluded.request) END
     WHERE stored.closed_at IS NULL
     """,
     tables.operations,

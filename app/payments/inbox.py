@@ -1,5 +1,6 @@
 """Working on a stored webhook: find its payment, read the provider's object if need be, and apply the fact."""
 
+import gzip
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
@@ -9,7 +10,7 @@ import outbox
 from app import cases, topics
 from app.cases import CaseKind, Problem
 from app.customers import guard as customers
-from app.db import Bulk, by_key
+from app.db import Bulk, Json, by_key
 from app.db.batches import Alone, Batches, Served
 from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring, ProviderAccount
@@ -24,6 +25,7 @@ from outbox import Lease
 
 Result = Literal["applied", "no_change", "not_ours", "not_understood", "case"]
 _RESULTS: dict[str, Result] = {"applied": "applied", "no_change": "no_change", "unexpected": "case"}
+_GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ _LOAD = Bulk.select("""
 """)
 _RECORD = Bulk(f"""
     UPDATE inbox SET payment_id = coalesce(:payment_id, payment_id), result = :result,
+                     body = coalesce(decode(:packed, 'hex'), body),
                      processed_at = CASE WHEN :result IS NOT NULL THEN now() END
     FROM asked WHERE {by_key("id", "id")}
 """)
@@ -106,7 +109,7 @@ class Inbox:
         said = self._keyring.adapter(work.account).read_notice(work.stored.body)
         match said, read and read.outcome:
             case ReportReady(), _:
-                outbox.enqueue(conn, topics.REPORT, work.stored.id)
+                outbox.enqueue(conn, topics.REPORT, work.stored.id, lane=f"report:{work.account.id}")
                 work.result = "applied"
             case MethodNews() as news, _:
                 work.result = "applied" if customers.hear_of_method(conn, work.account.id, news) else "not_ours"
@@ -127,7 +130,7 @@ class Inbox:
 
     def _conclude(self, conn: Connection, works: list[_Work]) -> None:
         new = [work for work in works if work.stored.result is None]
-        _RECORD.write(conn, [{"id": w.stored.id, "payment_id": w.payment_id, "result": w.result} for w in new])
+        _RECORD.write(conn, [_outcome(work) for work in new])
         waited = [work.stored.id for work in new if work.result and work.lease.attempt > 1]
         cases.settle(conn, waited, "What it waited for has arrived.")
         for work in new:
@@ -142,6 +145,17 @@ class Inbox:
             if work.result is None:
                 delay = outbox.backoff_seconds(work.lease.attempt, cap_seconds=self._settings.retry_cap_seconds)
                 outbox.release(conn, work.lease, delay_seconds=delay)
+
+
+def unpacked(body: bytes) -> bytes:
+    """The body of a webhook that has been applied to its payment."""
+    return gzip.decompress(body) if body.startswith(_GZIP) else body
+
+
+def _outcome(work: _Work) -> Json:
+    """Only now is the body packed, since the last release's workers could not read it."""
+    packed = gzip.compress(work.stored.body, 1, mtime=0) if work.result and work.payment_id else None
+    return {"id": work.stored.id, "payment_id": work.payment_id, "result": work.result, "packed": packed}
 
 
 def announced_report(conn: Connection, keyring: Keyring, inbox_id: str) -> tuple[ProviderAccount, str] | None:
@@ -205,7 +219,7 @@ def _numbered(conn: Connection, keyring: Keyring, work: _Work) -> ProviderFact:
         return fact
     loading.lock(conn, [str(work.payment_id)])
     bodies = conn.scalars(_EARLIER, {"payment_id": work.payment_id, "type": work.stored.type})
-    earlier = [keyring.adapter(work.account).read_notice(body) for body in bodies]
+    earlier = [keyring.adapter(work.account).read_notice(unpacked(body)) for body in bodies]
     # A second object at the provider has tries of its own. A body that was pruned counts as this one's.
     others = [
         each for each in earlier if isinstance(each, PaymentFact) and each.payment_reference != fact.payment_reference

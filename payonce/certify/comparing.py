@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from sqlalchemy import text
 
+from app.payments.inbox import unpacked
 from app.providers.contract import Answered, Kind, Order, ProviderUnavailable
 from app.providers.facts import DisputeFact, PaymentFact, RefundFact, Reported, Tag
 from app.providers.lines import MOVEMENT_KINDS
@@ -146,7 +147,7 @@ def _words(session: Session, record: Record) -> str:
 def _heard(session: Session, payment_id: str) -> list[object]:
     with session.engine.connect() as conn:
         bodies = conn.scalars(_WEBHOOKS, {"payment_id": payment_id}).all()
-    return [session.adapter.read_notice(body) for body in bodies]
+    return [session.adapter.read_notice(unpacked(body)) for body in bodies]
 
 
 def _looked_up(session: Session, payment: Json) -> list[object]:

@@ -1,10 +1,12 @@
 """Leases and the relay, on real PostgreSQL with a list for a broker."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import outbox
 from outbox import LeaseLost, Topic, rows
-from outbox.relay import MAX_CRASHES, Bounds, Pass, relay_once
+from outbox.relay import MAX_CRASHES, OWN_PLACES, Bounds, Pass, relay_once
 from tests.module_world import one_world_per_module  # noqa: F401
 from tests.world import ListBroker, in_parallel
 
@@ -65,7 +67,7 @@ def test_a_row_that_commits_after_a_later_one_is_not_skipped(world, box):
         box.do(outbox.finish, box.take("b"))
 
     assert box.relay() == "a"
-    assert box.column("subject") == ["a", "b"]
+    assert box.column("subject") == ["a"]
 
 
 def test_of_many_workers_one_takes_the_row(box):
@@ -111,7 +113,7 @@ def test_a_stale_token_writes_nothing_and_undoes_its_effect(box, write, options)
         box.do(effect_then_write)
 
     box.do(outbox.finish, fresh)
-    assert (box.column("state"), fresh.attempt) == (["finished"], 2)
+    assert (box.column("state"), fresh.attempt) == ([], 2)
 
 
 def test_a_renewed_lease_is_not_taken_back(box):
@@ -133,7 +135,32 @@ def test_asking_again_during_a_run_runs_it_once_more(box):
     assert box.relay() == "a"
     box.do(outbox.finish, box.take("a"))
 
-    assert box.column("state") == ["finished"]
+    assert box.column("state") == []
+
+
+def test_asking_again_in_a_transaction_that_the_finish_waits_for_is_not_lost(world, box):
+    box.add("a")
+    lease = box.take("a")
+
+    with ThreadPoolExecutor(1) as worker:
+        with world.engine.begin() as conn:
+            outbox.enqueue(conn, WORK, "a")
+            finishing = worker.submit(box.do, outbox.finish, lease)
+            while not (finishing.done() or world.count("pg_locks", "NOT granted")):
+                pass
+        finishing.result()
+
+    assert box.relay() == "a"
+
+
+def test_a_finished_row_is_kept_if_it_has_crashed(box):
+    box.add("a")
+    box.do(outbox.crash, box.take("a"), "a fault")
+    box.lose_worker()
+
+    box.do(outbox.finish, box.take("a"))
+
+    assert (box.column("state"), box.column("last_error")) == (["finished"], ["a fault"])
 
 
 def test_asking_again_cuts_a_wait_short(box):
@@ -162,6 +189,25 @@ def test_a_busy_lane_leaves_room_for_the_others(box):
     box.add("z", lane="quiet")
 
     assert [box.relay(per_queue=4, per_lane=2) for _ in range(2)] == ["abz", ""]
+
+
+def test_a_lane_has_places_of_its_own_when_hung_lanes_have_taken_all_the_room(box):
+    for lane in ("hung", "dripping"):
+        box.add(*(f"{lane}{number}" for number in range(12)), lane=lane)
+    box.publish(per_queue=16)
+    assert len(box.broker.pop_all()) == 16
+
+    box.add(*"abcdef", lane="healthy")
+
+    assert box.relay(per_queue=16) == "abcdef"[:OWN_PLACES]
+
+
+def test_room_goes_to_the_lane_that_has_least_in_flight(box):
+    box.add(*"abcdefghijkl", lane="first")
+    assert box.relay(per_lane=8) == "abcdefgh"
+    box.add(*"stuvwxyz", lane="second")
+
+    assert box.relay(per_queue=15) == "stuvwxy"
 
 
 def test_a_lower_priority_number_goes_first_within_and_across_lanes(box):

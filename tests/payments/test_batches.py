@@ -239,7 +239,7 @@ def test_repeated_messages_among_work_in_progress_charge_each_payment_once(world
         list(pool.map(world.runner.run, messages))
 
     assert sorted(shop.moved()) == amounts
-    assert world.sql("SELECT DISTINCT state, attempts FROM outbox WHERE topic = 'operation'") == [("finished", 1)]
+    assert (world.count("outbox"), world.count("attempts")) == (0, 2 * len(amounts))
     shop.assert_books_agree()
 
 
@@ -254,13 +254,15 @@ def test_another_queues_row_does_not_wait_for_a_batch_of_payments(world, shop):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(world.runner.run, first)
         world.runner.run(job)
-        assert (world.sql("SELECT state FROM outbox WHERE id = :id", id=job), sizes) == ([("finished",)], [])
+        assert (world.sql("SELECT state FROM outbox WHERE id = :id", id=job), sizes) == ([], [])
         world.runner.run(second)
 
     assert shop.moved() == [1999, 1999]
 
 
 def test_only_the_charge_of_an_off_session_payment_waits_behind_shoppers(world, shop):
-    shop.refund(shop.pay(off_session=True)["id"])
+    paid = shop.pay(off_session=True)["id"]
+    shop.start_payment(off_session=True)
+    shop.post(f"/v1/payments/{paid}/refunds", {})
 
     assert world.sql("SELECT priority FROM outbox WHERE topic = 'operation' ORDER BY id") == [(1,), (0,)]

@@ -40,3 +40,14 @@ def test_postgresql_refuses_an_impossible_row(shop, change, rule):
 
     with pytest.raises(IntegrityError, match=rule):
         shop.world.sql(f"UPDATE {change}")
+
+
+def test_a_request_is_kept_until_its_operation_has_succeeded(shop):
+    shop.pay()
+    shop.pay(payment_method="pm_card_chargeDeclined")
+
+    kept = shop.world.sql("SELECT DISTINCT status, request IS NOT NULL FROM operations ORDER BY status")
+
+    assert kept == [("failed", True), ("succeeded", False)]
+    with pytest.raises(IntegrityError, match="is frozen"):
+        shop.world.sql("UPDATE operations SET request = NULL")

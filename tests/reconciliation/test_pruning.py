@@ -1,9 +1,11 @@
 """What pruning takes, and what it must leave."""
 
+from functools import partial
+
 import pytest
 
 import outbox
-from app import cases, topics
+from app import cases, db, topics
 from app.cases import CaseKind, Problem
 from app.reconciliation import pruning
 
@@ -25,15 +27,19 @@ def test_only_rows_that_finished_before_the_retention_go(world, shop):
     for _ in range(3):
         shop.pay()
     shop.hear_webhooks()
+    for number in range(3):
+        db.transact(world.engine, partial(outbox.enqueue, topic=topics.SEAL, subject=str(number)))
+    world.sql("UPDATE outbox SET last_error = 'a crash' WHERE topic = 'seal'")
+    world.work()
     finished, heard = world.count("outbox", "state = 'finished'"), world.count("inbox")
-    assert heard > pruning.BATCH
+    assert min(finished, heard) > pruning.BATCH
 
     assert prune_after(world, days=13) == pruning.Pruned(0, 0)
     shop.pay()
     assert prune_after(world, days=2) == pruning.Pruned(finished, heard)
     assert prune_after(world, days=0) == pruning.Pruned(0, 0)
 
-    assert world.count("outbox") == 2
+    assert world.count("outbox") == 1
     world.settle()
     assert shop.payment(waiting)["status"] == "captured"
 
