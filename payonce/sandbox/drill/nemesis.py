@@ -88,7 +88,8 @@ class Nemesis:
         for (name, weather), url in zip(self._plan.weather.items(), cycle(urls)):
             account, rates = self._stack.accounts[name], {} if self._calm else weather.webhooks
             seed = self._dice.getrandbits(32)
-            account.control.webhooks(url + account.webhook_path, account.webhook_secret, False, seed, **rates)
+            chances = (rates.get(each, 0) for each in ("lost", "repeated", "reordered", "early"))
+            account.control.webhooks(url + account.webhook_path, account.webhook_secret, False, seed, *chances)
 
     def _wait_until_ready(self, kind: str, name: str, log_offset: int) -> None:
         def is_ready() -> bool:

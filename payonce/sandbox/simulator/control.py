@@ -75,10 +75,13 @@ class Control:
         repeated: float = 0,
         reordered: float = 0,
         early: float = 0,
+        *,
+        at_once: int = 1,
+        only: list[str] | None = None,
     ) -> None:
-        """Register the account's one endpoint. The last four arguments are probabilities per event."""
+        """Register the account's one endpoint. From `lost` to `early` are probabilities per event."""
         rates = {"lost": lost, "repeated": repeated, "reordered": reordered, "early": early}
-        self._send("webhooks", url=url, secret=secret, hold=hold, seed=seed, **rates)
+        self._send("webhooks", url=url, secret=secret, hold=hold, seed=seed, at_once=at_once, only=only, **rates)
 
     def held_webhooks(self) -> list[Webhook]:
         """Take the webhooks held so far, oldest first and freshly signed."""

@@ -1,6 +1,7 @@
 """Delivers one account's webhooks as unreliably as it is told to."""
 
 import ipaddress
+import itertools
 import random
 import threading
 from collections import deque
@@ -21,6 +22,7 @@ Event = Callable[[str], Webhook]
 RETRY_AFTER_SECONDS = (0.5, 2.0, 5.0, 15.0)  # outlasts a restart of the receiver
 DELAY_SECONDS = (0.2, 1.5)  # long enough for a payment's later events to overtake
 TIMEOUT_SECONDS = 5.0
+MOST_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,16 @@ class Endpoint:
     repeated: float = 0
     reordered: float = 0
     early: float = 0
+    at_once: int = 1
+    only: list[str] | None = None  # Stripe's types of event.
 
     def __post_init__(self) -> None:
         if self.url is None and not self.hold:
             raise ControlError("webhooks need a url unless they are held")
         if self.url is not None and not _is_loopback(self.url):
             raise ControlError("the webhook url must be http:// on a loopback address")
+        if not 1 <= self.at_once <= MOST_AT_ONCE:
+            raise ControlError(f"at_once must be between 1 and {MOST_AT_ONCE}")
         for name in ("lost", "repeated", "reordered", "early"):
             check_probability(name, getattr(self, name))
 
@@ -48,10 +54,12 @@ class Sender:
         self.endpoint: Endpoint | None = None
         self._dice = random.Random(0)
         self._held: deque[Event] = deque()
-        self._scheduler = Scheduler(stopping)
+        self._stopping = stopping
+        self._schedulers = itertools.cycle([Scheduler(stopping)])
 
     def register(self, endpoint: Endpoint) -> None:
         self.endpoint, self._dice = endpoint, random.Random(endpoint.seed)
+        self._schedulers = itertools.cycle([Scheduler(self._stopping) for _ in range(endpoint.at_once)])
 
     def route(self, events: list[Event]) -> list[Event]:
         """Decide each event's fate. Returns the early ones, for the caller to deliver before it replies."""
@@ -78,7 +86,7 @@ class Sender:
         if endpoint is None or endpoint.url is None or endpoint.hold:
             self._held.append(event)
         elif not _post(endpoint.url, event(endpoint.secret)) and retries:
-            self._scheduler.after(retries[0], partial(self.deliver, event, retries[1:]))
+            next(self._schedulers).after(retries[0], partial(self.deliver, event, retries[1:]))
 
     def take_held(self) -> list[Webhook]:
         if self.endpoint is None:
@@ -87,7 +95,7 @@ class Sender:
 
     def _send(self, event: Event, *, delayed: bool) -> None:
         seconds = self._dice.uniform(*DELAY_SECONDS) if delayed else 0
-        self._scheduler.after(seconds, partial(self.deliver, event))
+        next(self._schedulers).after(seconds, partial(self.deliver, event))
 
     def _happens(self, rate: float) -> bool:
         return self._dice.random() < rate

@@ -97,7 +97,8 @@ def announce(account: Account, event_type: str, item: Json) -> None:
     """Send an event that shows the object as it is now, however late the event arrives."""
     if event_type not in EVENT_TYPES:
         raise LookupError(f"add {event_type} to EVENT_TYPES, which the tests compare with Stripe's")
-    if account.webhooks.endpoint is None:
+    endpoint = account.webhooks.endpoint
+    if endpoint is None or event_type not in (endpoint.only or EVENT_TYPES):
         return
     event = (_thin_event if versions.sends_thin_events(account) else _snapshot_event)(account, event_type, item)
     body = json.dumps(event).encode()
