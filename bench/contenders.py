@@ -1,9 +1,13 @@
 """How each contender is started, and with how much concurrency."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
+from bench import rig
 from bench.baselines import models
 from bench.rig import Deployment
 from payonce.sandbox.stack import IMPORT_ROOT
@@ -25,10 +29,10 @@ _TUNED = {
     "payonce": (Shape(1, 2, 64), Shape(1, 2, 128)),
     "textbook": (Shape(2, 2, 8), Shape(2, 2, 48)),
     "dbos": (Shape(1, 2, 16), Shape(1, 2, 64)),
+    "released": (Shape(1, 2, 64), Shape(1, 2, 128)),
+    "floor": (Shape(1, 1, 16), Shape(1, 1, 256)),
 }
 _SLOW_MILLISECONDS = 50
-# For the baselines, whose pool has ten connections.
-_WEB_THREADS = 8
 
 
 def tuned(contender: str, latency_ms: int) -> Shape:
@@ -47,11 +51,15 @@ def payonce_settings(shape: Shape) -> dict[str, str]:
 
 
 def start_payonce(
-    on: Deployment, shape: Shape, roles: tuple[str, ...] = ("web", "relay", "worker", "beat"), root: Path = IMPORT_ROOT
+    on: Deployment,
+    shape: Shape | None,
+    roles: tuple[str, ...] = ("web", "relay", "worker", "beat"),
+    root: Path = IMPORT_ROOT,
 ) -> None:
-    settings = payonce_settings(shape)
+    """With no shape, one process in each role, on default settings."""
+    settings = payonce_settings(shape) if shape else {}
     for role in roles:
-        for _ in range(shape.workers if role == "worker" else 1):
+        for _ in range(shape.workers if shape and role == "worker" else 1):
             on.start(role, "payonce", role, *(["--bind", on.address] if role == "web" else []), root=root, **settings)
     for role in roles:
         if role == "web":
@@ -62,8 +70,8 @@ def start_payonce(
 
 def start_textbook(on: Deployment, shape: Shape) -> None:
     module, variables = "bench.baselines.textbook", _install_baseline(on)
-    _start_gunicorn(on, shape, module, variables)
-    on.start("relay", module, **variables)
+    _start_web(on, shape, module, variables)
+    on.start("relay", module, "relay", **variables)
     pool = ["--pool=solo"] if shape.threads == 1 else ["--pool=threads", f"--concurrency={shape.threads}"]
     quiet = ["--without-mingle", "--without-gossip", "--without-heartbeat"]
     for _ in range(shape.workers):
@@ -75,27 +83,59 @@ def start_textbook(on: Deployment, shape: Shape) -> None:
 def start_dbos(on: Deployment, shape: Shape) -> None:
     module, variables = "bench.baselines.workflow", _install_baseline(on)
     for _ in range(shape.workers):
-        on.start("worker", module, CONCURRENCY=str(shape.threads), **variables)
-    _start_gunicorn(on, shape, module, variables)
+        on.start("worker", module, "worker", CONCURRENCY=str(shape.threads), **variables)
+    _start_web(on, shape, module, variables)
     on.wait_for_log("worker", "ready.")
     on.wait_for_web()
 
 
-Starter = Callable[[Deployment, Shape], None]
+def start_floor(on: Deployment, shape: Shape) -> None:
+    _start_web(on, shape, "bench.baselines.floor", _baseline_variables(on) | {"CONCURRENCY": str(shape.threads)})
+    on.wait_for_web()
 
-STARTERS: dict[str, Starter] = {
-    "payonce": start_payonce,
-    "textbook": start_textbook,
-    "dbos": start_dbos,
+
+def _handled_in_inbox(on: Deployment) -> int:
+    return on.count("SELECT count(processed_at) FROM inbox")
+
+
+def _handled_by_floor(on: Deployment) -> int:
+    with closing(HTTPConnection(on.address, timeout=60)) as connection:
+        connection.request("GET", "/handled")
+        return int(connection.getresponse().read())
+
+
+@dataclass(frozen=True)
+class Contender:
+    start: Callable[[Deployment, Shape], None]
+    webhooks_handled: Callable[[Deployment], int] = _handled_in_inbox
+    revision: str = "head"
+    keeps_books: bool = True
+
+
+CONTENDERS = {
+    "payonce": Contender(start_payonce),
+    "textbook": Contender(start_textbook),
+    "dbos": Contender(start_dbos),
+    "floor": Contender(start_floor, _handled_by_floor, keeps_books=False),
 }
+
+
+def released(root: Path) -> Contender:
+    """From a checkout, on its own schema."""
+    revision = max(path.name[:4] for path in root.glob("migrations/versions/0*.py"))
+    return Contender(partial(start_payonce, root=root), revision=revision)
 
 
 def _install_baseline(on: Deployment) -> dict[str, str]:
     with on.database.engine.begin() as conn:
         models.install(conn, on.database.merchant_id)
-    return {"STRIPE_URL": on.provider.url, "STRIPE_API_KEY": on.provider.api_key, "PROVIDER_ID": on.provider_id}
+    return _baseline_variables(on)
 
 
-def _start_gunicorn(on: Deployment, shape: Shape, module: str, variables: dict[str, str]) -> None:
-    options = [f"--bind={on.address}", f"--workers={shape.web_processes}", f"--threads={_WEB_THREADS}"]
-    on.start("web", "gunicorn", *options, "--no-control-socket", f"{module}:web()", **variables)
+def _baseline_variables(on: Deployment) -> dict[str, str]:
+    provider = {"STRIPE_URL": on.provider.url, "STRIPE_API_KEY": on.provider.api_key, "PROVIDER_ID": on.provider_id}
+    return provider | {"WEBHOOK_SECRET": rig.WEBHOOK_SECRET, "SHOP_URL": on.shop.url, "BIND": on.address}
+
+
+def _start_web(on: Deployment, shape: Shape, module: str, variables: dict[str, str]) -> None:
+    on.start("web", module, "web", PAYONCE_WEB_PROCESSES=str(shape.web_processes), **variables)

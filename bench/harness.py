@@ -50,13 +50,13 @@ def servers() -> Iterator[Servers]:
         yield started
 
 
-def new_database(on: Servers, name: str) -> Database:
+def new_database(on: Servers, name: str, revision: str = "head") -> Database:
     with psycopg.connect(on.database_url, autocommit=True) as conn:
         conn.execute(f"CREATE DATABASE {name}")
     url = f"{on.database_url.rpartition('/')[0]}/{name}"
     secret_key = SecretStr(SECRET_KEY)
     settings = Settings(database_url=url, migration_database_url=url, redis_url=on.redis_url, secret_key=secret_key)
-    schema.migrate(settings)
+    schema.migrate(settings, revision)
     engine = db.connect(settings)
     return Database(url, settings, engine, db.transact(engine, lambda conn: create_merchant(conn, "Bench")))
 

@@ -33,6 +33,11 @@ class Caller:
         self._connection.request("POST", "/v1/payments", json.dumps(order).encode(), headers)
         return Accepted(json.loads(self._reply(202))["id"], sent_at, time.time())
 
+    def try_to_refund(self, payment_id: str) -> None:
+        headers = self._headers | {"Idempotency-Key": secrets.token_hex(16)}
+        self._connection.request("POST", f"/v1/payments/{payment_id}/refunds", b'{"amount": 1}', headers)
+        self._connection.getresponse().read()
+
     def get(self, path: str) -> bytes:
         self._connection.request("GET", path, headers=self._headers)
         return self._reply(200)

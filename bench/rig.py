@@ -4,7 +4,7 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,11 @@ import psycopg
 
 from app import db
 from app.crypto import Vault
+from app.events import endpoints
 from app.merchants import keys, provider_accounts
 from bench import harness
 from bench.harness import SECRET_KEY, Database
+from bench.shop import Shop, shop
 from payonce.sandbox.client import answers
 from payonce.sandbox.ports import HOST, free_port
 from payonce.sandbox.servers import Servers
@@ -32,6 +34,8 @@ _POSTGRES_SETTINGS = {
     "log_line_prefix": "%a ",
 }
 _STALL_SECONDS = 60
+_WEBHOOKS_AT_ONCE = 32
+WEBHOOK_SECRET = "whsec_" + "b" * 32
 
 _PROGRESS = "SELECT count(*) FROM journals"
 _BOOKED = """
@@ -75,6 +79,7 @@ class Deployment:
     provider: Control
     address: str
     roles: dict[str, list[str]]
+    shop: Shop
 
     def start(self, role: str, *args: str, root: Path = IMPORT_ROOT, **variables: str) -> Self:
         """Run `python -m ARGS` as one more process in this role, from the checkout at `root`."""
@@ -84,10 +89,19 @@ class Deployment:
             "DATABASE_URL": self.database.url,
             "REDIS_URL": self.rig.servers.redis_url,
             "PAYONCE_SECRET_KEY": SECRET_KEY,
+            "PAYONCE_WEBHOOK_NETWORKS": "loopback",
             "PGAPPNAME": role,
         }
         self.supervisor.start(names[-1], _python(self.rig.servers, *args, root=root, **variables))
         return self
+
+    def turn_webhooks_on(self) -> None:
+        """One from the provider for each payment, and one to the merchant."""
+        wanted = endpoints.EndpointRequest(url=self.shop.url, events=["payment.captured"])
+        with self.database.engine.begin() as conn:
+            endpoints.create(conn, Vault(SECRET_KEY), self.database.merchant_id, wanted)
+        url = f"http://{self.address}/webhooks/{self.provider_id}"
+        self.provider.webhooks(url, WEBHOOK_SECRET, at_once=_WEBHOOKS_AT_ONCE, only=["payment_intent.succeeded"])
 
     def wait_for_web(self) -> None:
         self.supervisor.wait_until(lambda: answers(f"http://{self.address}/readyz"), "the web process to start")
@@ -117,13 +131,16 @@ class Deployment:
         return self.count(_STORED_BYTES)
 
     def wait_for_captures(self, total: int, *, poll_seconds: float = 0.1) -> None:
+        self.wait_for(total, self.captured, poll_seconds=poll_seconds)
+
+    def wait_for(self, total: int, count: Callable[[], int], *, poll_seconds: float = 0.1) -> None:
         seen, seen_at = -1, time.monotonic()
-        while (captured := self.captured()) < total:
+        while (done := count()) < total:
             self.supervisor.check()
-            if captured > seen:
-                seen, seen_at = captured, time.monotonic()
+            if done > seen:
+                seen, seen_at = done, time.monotonic()
             elif time.monotonic() - seen_at > _STALL_SECONDS:
-                raise SystemExit(f"Stuck at {captured} of {total} payments.")
+                raise SystemExit(f"Stuck at {done} of {total} payments.")
             time.sleep(poll_seconds)
 
     def captured_at(self, payment_ids: list[str]) -> dict[str, float]:
@@ -153,12 +170,15 @@ def rig() -> Iterator[Rig]:
 
 
 @contextmanager
-def deploy(on: Rig) -> Iterator[Deployment]:
+def deploy(on: Rig, revision: str = "head") -> Iterator[Deployment]:
     name = f"run_{secrets.token_hex(4)}"
-    database = harness.new_database(on.servers, name)
+    database = harness.new_database(on.servers, name, revision)
     provider = Control(on.simulator_url, f"sk_test_{secrets.token_hex(12)}")
     account = provider_accounts.Changes(
-        api_key=provider.api_key, base_url=on.simulator_url, rate_limit=RATE_LIMIT_PER_SECOND
+        api_key=provider.api_key,
+        webhook_secret=WEBHOOK_SECRET,
+        base_url=on.simulator_url,
+        rate_limit=RATE_LIMIT_PER_SECOND,
     )
     _, api_key = db.transact(database.engine, lambda conn: keys.create_key(conn, database.merchant_id))
     with database.engine.begin() as setup:
@@ -166,9 +186,10 @@ def deploy(on: Rig) -> Iterator[Deployment]:
     with (
         psycopg.connect(database.url, autocommit=True) as conn,
         Supervisor(on.servers.data_dir / name) as supervisor,
+        shop() as listening,
     ):
         address = f"{HOST}:{free_port()}"
-        deployment = Deployment(on, database, conn, supervisor, api_key, added.id, provider, address, roles={})
+        deployment = Deployment(on, database, conn, supervisor, api_key, added.id, provider, address, {}, listening)
         try:
             yield deployment
         except BaseException:

@@ -1,29 +1,28 @@
-"""Payonce beside a textbook version, a DBOS workflow and its own SQL alone.
+"""Payonce beside its last release, a textbook version, a DBOS workflow, and a floor that stores nothing.
 
-All run in turn on the same PostgreSQL, Redis and simulator, with durable commits, a fresh database
-for each run and no webhooks from the provider. A ratio is Payonce's median over the other's.
+All run in turn on the same PostgreSQL, Redis and simulator, with durable commits and a fresh database for each run.
+Each payment has one webhook from the provider and one to the merchant. A ratio is Payonce's median over the other's.
 """
 
 import re
 import statistics
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 
 import click
 
-from bench import chart, contenders, floor, rig, tables, trial
-from bench.contenders import STARTERS, Shape
+from bench import chart, contenders, rig, tables, trial
+from bench.contenders import CONTENDERS, Shape
 from bench.trial import COMPLETED, Figures
 
-NAMES = [*STARTERS, "floor"]
+NAMES = list(CONTENDERS)
 _QUIET_PAYMENTS = 50
 
 
 def _shapes(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, Shape]:
     shapes = {}
     for text in given:
-        if not (parts := re.fullmatch(rf"({'|'.join(STARTERS)})=([1-9]\d*),([1-9]\d*),([1-9]\d*)", text)):
+        if not (parts := re.fullmatch(rf"({'|'.join(NAMES)}|released)=([1-9]\d*),([1-9]\d*),([1-9]\d*)", text)):
             raise click.BadParameter("must look like textbook=1,2,32")
         shapes[parts[1]] = Shape(*map(int, parts.groups()[1:]))
     return shapes
@@ -57,7 +56,7 @@ def show(latency_ms: int, runs: dict[str, list[Figures]]) -> None:
 @click.option(
     "--released",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="A checkout of an earlier release, to run as one more contender on today's schema.",
+    help="A checkout of an earlier release, to run as one more contender.",
 )
 @click.option("--chart", "chart_file", type=click.Path(dir_okay=False, path_type=Path), help="Write an SVG here.")
 def main(
@@ -71,19 +70,19 @@ def main(
 ) -> None:
     tables.show_machine()
     runs: dict[int, dict[str, list[Figures]]] = {latency_ms: defaultdict(list) for latency_ms in latencies}
-    starters = {name: start for name, start in STARTERS.items() if name in names}
+    chosen = {name: CONTENDERS[name] for name in names}
     if released:
-        starters["released"] = partial(contenders.start_payonce, root=released)
-    stacks = list(starters)
+        chosen["released"] = contenders.released(released)
+    stacks = list(chosen)
     with rig.rig() as on:
         for turn in range(rounds):
             for latency_ms in runs:
                 # A different contender goes first in each round.
                 for name in sorted(stacks, key=lambda name: (stacks.index(name) - turn) % len(stacks)):
-                    shape = shapes.get(name) or contenders.tuned("payonce" if name == "released" else name, latency_ms)
+                    shape = shapes.get(name) or contenders.tuned(name, latency_ms)
                     figures = trial.run(
                         on,
-                        starters[name],
+                        chosen[name],
                         shape,
                         latency_ms=latency_ms,
                         payments=payments,
@@ -91,11 +90,6 @@ def main(
                     )
                     runs[latency_ms][name].append(figures)
                     click.echo(f"{name}={shape} at {latency_ms} ms: {figures[COMPLETED]:.0f}/s", err=True)
-            if "floor" in names:
-                figures = floor.run(on, payments)
-                click.echo(f"floor: {figures[COMPLETED]:.0f}/s", err=True)
-                for by_name in runs.values():
-                    by_name["floor"].append(figures)
 
     rates = {}
     for latency_ms, by_name in runs.items():

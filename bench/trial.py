@@ -2,52 +2,65 @@
 
 import math
 import statistics
+import time
 from collections.abc import Sequence
 
 from bench import load, rig, usage
-from bench.contenders import Shape, Starter
+from bench.contenders import Contender, Shape
 from bench.load import Accepted
 from bench.rig import Deployment, Rig
 
 Figures = dict[str, float]
 
 COMPLETED = "completed payments/s"
-OWN_CPU = "CPU ms/payment, own processes"
+OWN_CPU = "CPU ms/payment, without the sandbox and the load"
 ALL_CPU = "CPU ms/payment, everything"
 STORED = "bytes stored/payment"
 CALLS_PER_PAYMENT = 2
 _WARM_UP_PAYMENTS = 200
 
 
-def run(on: Rig, start: Starter, shape: Shape, *, latency_ms: int, payments: int, quiet_payments: int = 0) -> Figures:
-    """A burst, timed from its first request to its last journal's commit, and then a few payments one by one."""
-    with rig.deploy(on) as deployment:
-        start(deployment, shape)
-        warmed = warm_up(deployment, latency_ms, payments)
+def run(
+    on: Rig, contender: Contender, shape: Shape, *, latency_ms: int, payments: int, quiet_payments: int = 0
+) -> Figures:
+    """A burst, timed from its first request until both webhooks of every payment are done. Then a few, one by one."""
+    with rig.deploy(on, contender.revision) as deployment:
+        heard_at = deployment.shop.heard_at
+
+        def finish(total: int) -> None:
+            deployment.wait_for(total, heard_at.__len__, poll_seconds=0.02)
+            deployment.wait_for(total, lambda: contender.webhooks_handled(deployment), poll_seconds=0.05)
+
+        deployment.turn_webhooks_on()
+        contender.start(deployment, shape)
+        finish(warmed := len(load.burst(deployment, min(_WARM_UP_PAYMENTS, payments))))
+        deployment.provider.latency(latency_ms / 1000)
         bytes_before = deployment.stored_bytes()
         with usage.measure(deployment.pids, on.pids) as used:
             accepted = load.burst(deployment, payments)
-            deployment.wait_for_captures(warmed + payments)
+            finish(warmed + payments)
+            ended = time.time()
         stored_bytes = deployment.stored_bytes() - bytes_before
 
         started = min(each.sent_at for each in accepted)
-        ended = max(deployment.captured_at([each.payment_id for each in accepted]).values())
-        in_burst = milliseconds_to_capture(deployment, accepted)
+        in_burst = [1000 * (heard_at[each.payment_id] - each.sent_at) for each in accepted]
         figures = {
             COMPLETED: payments / (ended - started),
             "accepted requests/s": payments / (max(each.answered_at for each in accepted) - started),
-            "ms to captured, in the burst, median": statistics.median(in_burst),
-            "ms to captured, in the burst, p99": percentile(in_burst, 99),
+            "ms to the shop's webhook, in the burst, median": statistics.median(in_burst),
+            "ms to the shop's webhook, in the burst, p99": percentile(in_burst, 99),
         }
-        if quiet_payments:
-            quiet = statistics.median(quiet_milliseconds(deployment, quiet_payments))
-            figures["ms added when quiet, median"] = quiet - CALLS_PER_PAYMENT * latency_ms
-        deployment.require_agreement()
+        if quiet := load.trickle(deployment, quiet_payments):
+            finish(warmed + payments + quiet_payments)
+            median = statistics.median(1000 * (heard_at[each.payment_id] - each.sent_at) for each in quiet)
+            figures["ms added when quiet, median"] = median - CALLS_PER_PAYMENT * latency_ms
+        if contender.keeps_books:
+            deployment.require_agreement()
 
         cpu_ms = {name: 1000 * seconds / payments for name, seconds in used.cpu_seconds.items()}
         return figures | {
             ALL_CPU: sum(cpu_ms.values()),
-            OWN_CPU: sum(cpu_ms[role] for role in deployment.roles),
+            OWN_CPU: sum(cpu_ms[role] for role in (*deployment.roles, "postgres", "redis")),
             **{f"CPU ms/payment, {name}": spent for name, spent in cpu_ms.items()},
             "peak MB, own processes": sum(used.peak_megabytes.values()),
             STORED: stored_bytes / payments,

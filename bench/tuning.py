@@ -11,13 +11,13 @@ from functools import cache
 import click
 
 from bench import contenders, rig, tables, trial
-from bench.contenders import STARTERS, Shape
+from bench.contenders import CONTENDERS, Shape
 
 _LIMITS = {"threads": 512, "workers": 8, "web_processes": 4}
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.argument("contender", type=click.Choice(list(STARTERS)))
+@click.argument("contender", type=click.Choice(list(CONTENDERS)))
 @click.option("--latency", "latency_ms", type=click.IntRange(0, 5000), default=0, help="In ms.")
 @click.option("--payments", type=click.IntRange(1, 100_000), default=1000, help="In each run.")
 @click.option("--rounds", type=click.IntRange(1, 100), default=1)
@@ -28,7 +28,7 @@ def main(contender: str, latency_ms: int, payments: int, rounds: int) -> None:
         @cache
         def rate(shape: Shape) -> float:
             runs = [
-                trial.run(on, STARTERS[contender], shape, latency_ms=latency_ms, payments=payments)
+                trial.run(on, CONTENDERS[contender], shape, latency_ms=latency_ms, payments=payments)
                 for _ in range(rounds)
             ]
             median = statistics.median(run[trial.COMPLETED] for run in runs)

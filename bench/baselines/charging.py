@@ -1,40 +1,21 @@
-"""The three steps of a payment, which both baselines share. Each is safe to repeat."""
+"""What both baselines write. Each is safe to repeat."""
 
 import os
 
-from sqlalchemy import select
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from app.ids import new_id
-from bench.baselines.connections import sdk
-from bench.baselines.models import CLEARING, SALES, Account, Entry, Journal, Payment
+from bench.baselines.models import CLEARING, SALES, Account, Entry, Event, InboxRow, Journal, Payment
 
 _account_ids: dict[tuple[str, str, str], int] = {}
 
 
-def create_intent(payment_id: str, amount: int, currency: str, payment_method: str) -> str:
-    intent = sdk.v1.payment_intents.create(
-        {
-            "amount": amount,
-            "currency": currency.lower(),
-            "payment_method": payment_method,
-            "automatic_payment_methods": {"enabled": True, "allow_redirects": "never"},
-            "metadata": {"payment": payment_id},
-        },
-        {"idempotency_key": f"{payment_id}-create"},
-    )
-    return intent.id
-
-
-def confirm_intent(payment_id: str, intent_id: str) -> bool:
-    intent = sdk.v1.payment_intents.confirm(intent_id, options={"idempotency_key": f"{payment_id}-confirm"})
-    return intent.status == "succeeded"
-
-
-def record_capture(session: Session, payment_id: str, intent_id: str) -> None:
+def record_capture(session: Session, payment_id: str, intent_id: str) -> Event | None:
+    """Returns the event for the shop, unless the reply or the webhook has been here first."""
     payment = session.get_one(Payment, payment_id, with_for_update=True)
     if payment.state == "captured":
-        return
+        return None
     payment.state, payment.intent_id = "captured", intent_id
     entries = [
         Entry(line=line, account_id=_account_id(session, payment, code), amount=amount, currency=payment.currency)
@@ -52,7 +33,22 @@ def record_capture(session: Session, payment_id: str, intent_id: str) -> None:
         entry_count=len(entries),
         entries=entries,
     )
-    session.add(journal)
+    shown = {name: getattr(payment, name) for name in ("id", "state", "amount", "currency", "payment_method")}
+    event = Event(id=new_id("evt"), data=shown)
+    session.add_all([journal, event])
+    return event
+
+
+def apply_webhook(session: Session, webhook_id: str) -> Event | None:
+    stored = session.get_one(InboxRow, webhook_id)
+    intent = stored.body["data"]["object"]
+    event = record_capture(session, intent["metadata"]["payment"], intent["id"])
+    stored.processed_at = func.now()
+    return event
+
+
+def record_delivery(session: Session, event_id: str) -> None:
+    session.execute(update(Event).filter_by(id=event_id).values(delivered_at=func.now()))
 
 
 def _account_id(session: Session, payment: Payment, code: str) -> int:

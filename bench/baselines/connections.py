@@ -1,8 +1,7 @@
-"""A baseline process's database pool and Stripe client."""
+"""A baseline process's database pool."""
 
 import os
 
-import stripe
 from sqlalchemy import create_engine
 from sqlalchemy.orm import sessionmaker
 
@@ -11,6 +10,3 @@ POOL_SIZE = 10
 
 engine = create_engine(DATABASE_URL, pool_size=POOL_SIZE, max_overflow=0)
 sessions = sessionmaker(engine, expire_on_commit=False)
-
-stripe.enable_telemetry = False
-sdk = stripe.StripeClient(os.environ["STRIPE_API_KEY"], base_addresses={"api": os.environ["STRIPE_URL"]})

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from flask import Flask, abort, request
@@ -11,8 +12,9 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.ids import new_id
+from bench.baselines import talking
 from bench.baselines.connections import sessions
-from bench.baselines.models import ApiKey, IdempotencyKey, Payment
+from bench.baselines.models import ApiKey, IdempotencyKey, InboxRow, Payment
 
 
 class Order(BaseModel):
@@ -21,13 +23,18 @@ class Order(BaseModel):
     payment_method: str
 
 
-def create_app(enqueue: Callable[[Session, Payment], None]) -> Flask:
-    """`enqueue` runs in the payment's transaction, so that an accepted payment is never lost."""
+def create_app(enqueue: Callable[[Session, Payment], None], enqueue_webhook: Callable[[Session, str], None]) -> Flask:
+    """Both run in the request's transaction, so that nothing which was accepted is lost."""
     app = Flask(__name__)
 
-    @app.get("/readyz")
-    def ready() -> str:
-        return "ready"
+    @app.post("/webhooks/<_provider_id>")
+    def receive(_provider_id: str) -> str:
+        event = talking.verified_event()
+        # A repeat breaks the primary key.
+        with suppress(IntegrityError), sessions.begin() as session:
+            session.add(InboxRow(id=event["id"], body=event))
+            enqueue_webhook(session, event["id"])
+        return "ok"
 
     @app.post("/v1/payments")
     def create_payment() -> tuple[dict[str, Any], int]:

@@ -45,7 +45,22 @@ class Payment(Base):
 class OutboxRow(Base):
     __tablename__ = "outbox"
     id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
-    payment_id: Mapped[str]
+    task: Mapped[str]
+    subject: Mapped[str]
+
+
+class InboxRow(Base):
+    __tablename__ = "inbox"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    body: Mapped[dict[str, Any]] = mapped_column(JSONB)
+    processed_at: Mapped[datetime | None]
+
+
+class Event(Base):
+    __tablename__ = "events"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[dict[str, Any]] = mapped_column(JSONB)
+    delivered_at: Mapped[datetime | None]
 
 
 class Account(Base):
@@ -82,7 +97,7 @@ class Journal(Base):
 
 def install(conn: Connection, merchant_id: str) -> None:
     """In a database that Payonce has migrated, put these tables in the place of its larger ones."""
-    conn.execute(text("DROP TABLE payments, outbox, idempotency_keys CASCADE"))
+    conn.execute(text("DROP TABLE payments, outbox, inbox, events, idempotency_keys CASCADE"))
     Base.metadata.create_all(conn)
     # The same collation as the column that refers to it, or the foreign key's check could not use the index.
     conn.execute(text("ALTER TABLE payments ALTER id TYPE typeid"))

@@ -1,6 +1,7 @@
-"""The textbook version: an outbox, a polling relay and one Celery task for each payment. Run it for the relay."""
+"""The textbook version: an outbox, a polling relay and a Celery task for each payment and each webhook."""
 
 import os
+import sys
 import time
 
 import stripe
@@ -9,9 +10,9 @@ from flask import Flask
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from bench.baselines import charging, intake
+from bench.baselines import charging, intake, talking
 from bench.baselines.connections import sessions
-from bench.baselines.models import OutboxRow, Payment
+from bench.baselines.models import Event, OutboxRow, Payment
 
 _POLL_SECONDS = 0.03
 _BATCH = 100
@@ -30,11 +31,10 @@ signals.worker_ready.connect(lambda **_: print("ready.", flush=True), weak=False
 
 
 def web() -> Flask:
-    return intake.create_app(enqueue)
-
-
-def enqueue(session: Session, payment: Payment) -> None:
-    session.add(OutboxRow(payment_id=payment.id))
+    return intake.create_app(
+        lambda session, payment: session.add(OutboxRow(task="charge", subject=payment.id)),
+        lambda session, webhook_id: session.add(OutboxRow(task="hear", subject=webhook_id)),
+    )
 
 
 @celery.task(name="charge", autoretry_for=(stripe.APIConnectionError,), retry_backoff=True)  # type: ignore[untyped-decorator]
@@ -43,13 +43,34 @@ def charge(payment_id: str) -> None:
         payment = session.get_one(Payment, payment_id)
         session.commit()
         if payment.intent_id is None:
-            payment.intent_id = charging.create_intent(
+            payment.intent_id = talking.create_intent(
                 payment.id, payment.amount, payment.currency, payment.payment_method
             )
             session.commit()
-    if charging.confirm_intent(payment_id, payment.intent_id):
+    if talking.confirm_intent(payment_id, payment.intent_id):
         with sessions.begin() as session:
-            charging.record_capture(session, payment_id, payment.intent_id)
+            _announce(session, charging.record_capture(session, payment_id, payment.intent_id))
+
+
+@celery.task(name="hear")  # type: ignore[untyped-decorator]
+def hear(webhook_id: str) -> None:
+    with sessions.begin() as session:
+        _announce(session, charging.apply_webhook(session, webhook_id))
+
+
+@celery.task(name="deliver", autoretry_for=(ConnectionError,), retry_backoff=True)  # type: ignore[untyped-decorator]
+def deliver(event_id: str) -> None:
+    with sessions() as session:
+        data = session.get_one(Event, event_id).data
+        session.commit()
+        talking.tell_shop(event_id, data)
+        charging.record_delivery(session, event_id)
+        session.commit()
+
+
+def _announce(session: Session, event: Event | None) -> None:
+    if event:
+        session.add(OutboxRow(task="deliver", subject=event.id))
 
 
 def relay_once() -> int:
@@ -58,12 +79,16 @@ def relay_once() -> int:
         if rows := session.scalars(oldest).all():
             with celery.producer_or_acquire() as producer, producer.batch():
                 for row in rows:
-                    charge.apply_async([row.payment_id], producer=producer)
+                    celery.tasks[row.task].apply_async([row.subject], producer=producer)
             session.execute(delete(OutboxRow).where(OutboxRow.id.in_([row.id for row in rows])))
     return len(rows)
 
 
-if __name__ == "__main__":
+def relay() -> None:
     while True:
         if relay_once() < _BATCH:
             time.sleep(_POLL_SECONDS)
+
+
+if __name__ == "__main__":
+    talking.serve(web) if sys.argv[1] == "web" else relay()

@@ -1,11 +1,19 @@
-"""How Payonce behaves when it is quiet, large, behind or spread over workers."""
+"""How Payonce behaves when it is quiet, large, behind, spread over workers or beside trouble."""
 
 import click
 
 from bench import tables
-from bench.scaling import backlog, console, quiet, size, workers
+from bench.scaling import backlog, console, neighbours, quiet, size, workers
 
-commands = [quiet.latency, quiet.idle, size.size, console.console, backlog.backlog, workers.workers]
+commands = [
+    quiet.latency,
+    quiet.idle,
+    size.size,
+    console.console,
+    backlog.backlog,
+    workers.workers,
+    neighbours.neighbours,
+]
 
 
 @click.group(help=__doc__, commands=commands, context_settings={"show_default": True})

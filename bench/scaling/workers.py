@@ -6,7 +6,7 @@ import statistics
 import click
 
 from bench import rig, tables, trial
-from bench.contenders import Shape, start_payonce
+from bench.contenders import CONTENDERS, Shape
 
 
 @click.command()
@@ -22,7 +22,9 @@ def workers(counts: tuple[int, ...], threads: int, payments: int, latency_ms: in
         for _ in range(rounds):
             for count, some in runs.items():
                 shape = Shape(1, count, threads)
-                some.append(trial.run(on, start_payonce, shape, latency_ms=latency_ms, payments=payments * count))
+                some.append(
+                    trial.run(on, CONTENDERS["payonce"], shape, latency_ms=latency_ms, payments=payments * count)
+                )
 
     rates = {count: statistics.median(run[trial.COMPLETED] for run in some) for count, some in runs.items()}
     rows = []
