@@ -7,7 +7,7 @@ from typing import get_args
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection, Engine, text
 
-from app import cases, money
+from app import cases, db, money
 from app.cases import Case, CaseKind
 from app.db import Json
 from app.errors import Conflict, Invalid
@@ -35,6 +35,7 @@ ACTIONS = {
     "release": "The provider confirms that it will not make this refund. Its amount can then be refunded again.",
     "accept": "Book what the provider reported. Anything above the payment's amount goes to suspense.",
     "reclassify": "Move what is in suspense, or a difference with the provider, to the account where it belongs.",
+    "split": "Open a case for each type of line instead. If they all have one type, open a case for each line.",
 }
 
 _FIXES: dict[str, tuple[str, ...]] = {
@@ -44,10 +45,10 @@ _FIXES: dict[str, tuple[str, ...]] = {
     CaseKind.CANCEL_REFUSED: ("retry", "mark_failed"),
     CaseKind.MONEY_IN_SUSPENSE: ("reclassify",),
     CaseKind.PARKED: ("retry",),
-    CaseKind.MISSING_IN_LEDGER: ("accept", "reclassify"),
+    CaseKind.MISSING_IN_LEDGER: ("accept", "reclassify", "split"),
     CaseKind.MISSING_AT_PROVIDER: ("reclassify",),
     CaseKind.AMOUNT_DIFFERS: ("reclassify",),
-    CaseKind.UNKNOWN_LINE: ("reclassify",),
+    CaseKind.UNKNOWN_LINE: ("reclassify", "split"),
 }
 # While the provider may try again, these are the only ways out. After a final failure there is nothing to fix.
 _WHILE_RETRYING: dict[str, tuple[str, ...]] = {
@@ -89,7 +90,16 @@ def actions_for(case: Case) -> dict[str, str]:
     names = actions_of(case.kind) if case.status == "open" else ()
     if names and case.kind in _WHILE_RETRYING:
         names = _WHILE_RETRYING[case.kind] if case.evidence.get("may_be_retried") else ("dismiss",)
-    return {name: ACTIONS[name] for name in names}
+    unfit = "accept" if differences.is_shared(case) else "split"
+    return {name: ACTIONS[name] for name in names if name != unfit}
+
+
+def lines_of(conn: Connection, case: Case) -> list[differences.Difference]:
+    """The report lines that share an open case."""
+    if case.status != "open" or not differences.is_shared(case):
+        return []
+    db.lift_timeouts(conn)
+    return list(differences.lines_of(conn, provider_accounts.get(conn, case.evidence["provider"]), case))
 
 
 def obstacles(conn: Connection, case: Case) -> dict[str, str]:
@@ -172,6 +182,8 @@ def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
     word = Resolve(resolution.action, case.kind, case.subject, resolution.reference, resolution.account)
     if case.kind == CaseKind.PARKED:
         parked.retry(conn, case.evidence["row_id"], actor=resolution.actor)
+    elif resolution.action == "split":
+        differences.split(conn, provider_accounts.get(conn, case.evidence["provider"]), case)
     elif case.kind in differences.KINDS and resolution.action == "reclassify":
         fixes.write_off(conn, case, str(resolution.account), reason=resolution.reason, actor=resolution.actor)
     else:

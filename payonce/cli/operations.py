@@ -11,6 +11,8 @@ from app.errors import NotFound
 from payonce.cli.output import json_option, plain, print_json, print_record, print_rows
 from payonce.cli.wiring import open_database, operator_name, transaction
 
+_LINES_SHOWN = 20
+
 
 @click.command()
 @json_option
@@ -96,14 +98,15 @@ def show_case(case_id: str, as_json: bool) -> None:
     """Show a case, its evidence, its payment's timeline and what can be done."""
     from app.cases import get_case
     from app.payments.timeline import timeline
-    from app.reconciliation.resolving import actions_for, wanted_reference
+    from app.reconciliation.resolving import actions_for, lines_of, wanted_reference
 
     with transaction() as conn:
         case = get_case(conn, case_id)
         items = timeline(conn, case.payment_id) if case.payment_id else []
-        wanted = wanted_reference(conn, case)
+        wanted, lines = wanted_reference(conn, case), lines_of(conn, case)
     if as_json:
-        print_json(vars(case) | {"actions": actions_for(case), "reference_wanted": wanted, "timeline": items})
+        more = {"actions": actions_for(case), "reference_wanted": wanted, "timeline": items, "lines": lines}
+        print_json(vars(case) | more)
         return
     first = dict(case.evidence)
     later = first.pop("later", [])
@@ -113,6 +116,10 @@ def show_case(case_id: str, as_json: bool) -> None:
     for news in later:
         at = datetime.fromisoformat(news["at"])
         click.echo(f"  {plain(at)}  {plain(news['summary'])}  {plain(news['evidence'])}")
+    if lines:
+        click.echo(f"\nLines: {len(lines)}. With --json, all are listed.")
+    for line in lines[:_LINES_SHOWN]:
+        click.echo(f"  {plain(line.summary)}")
     if items:
         click.echo("\nTimeline")
     for item in items:

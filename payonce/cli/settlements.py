@@ -58,14 +58,14 @@ def import_file(
 ) -> None:
     """Import a CSV report: match its lines, book its fees and payouts, and open a case for each difference."""
     from app.merchants import provider_accounts
-    from app.reconciliation.reports import ReadOptions
+    from app.reconciliation.reports import ReadOptions, check_size
     from app.reconciliation.settlements import importing
 
     engine, settings = open_database()
     with engine.connect() as conn:
         account = provider_accounts.get(conn, provider_id)
     size = file.stat().st_size
-    importing.check_size(size)
+    check_size(size)
     with progress_bar() as progress, file.open("rb") as opened:
         # The bar follows the reading. Matching comes after it, so the second one only shows signs of life.
         # A pipe has no size to measure against.

@@ -5,11 +5,11 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from operator import itemgetter
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from app import sensitive
 from app.providers.lines import Line
-from app.reconciliation.reports.contract import MAX_ROW_CHARACTERS, BadCell, BadReport, RowReader
+from app.reconciliation.reports.contract import MAX_BYTES, MAX_ROW_CHARACTERS, BadCell, BadReport, RowReader
 
 HEADER_WITHIN_LINES = 50
 _DELIMITERS = ",;\t|"
@@ -23,14 +23,33 @@ def fold(name: str) -> str:
     return _PUNCTUATION.sub("", name).lower()
 
 
-class _BorrowedText(io.TextIOWrapper):
-    def close(self) -> None:
-        """The file is the caller's to close."""
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_BYTES:
+        raise BadReport(f"The file is over the limit of {MAX_BYTES // 2**30} GiB. Download a shorter period.")
+
+
+class _Counted(io.RawIOBase):
+    """A pipe has no size to check beforehand, and a file can grow. Closing this leaves the caller's file open."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._read_bytes = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        self._read_bytes += len(data)
+        check_size(self._read_bytes)
+        buffer[: len(data)] = data
+        return len(data)
 
 
 class Table:
     def __init__(self, file: BinaryIO) -> None:
-        self._text = _BorrowedText(file, encoding="utf-8-sig", errors="replace", newline="")
+        self._text = io.TextIOWrapper(
+            io.BufferedReader(_Counted(file)), encoding="utf-8-sig", errors="replace", newline=""
+        )
         self._number = 0  # Of the last line read.
         self._last_line = ""
         self._room = MAX_ROW_CHARACTERS  # Left in this row, which quotes can spread over many lines.

@@ -1,5 +1,8 @@
 """What an operator can do about a difference. Neither a line's amounts nor a journal is ever edited."""
 
+from collections import Counter
+from itertools import islice
+
 from sqlalchemy import Connection, text
 
 from app import ledger
@@ -8,9 +11,10 @@ from app.db import AnyRow
 from app.errors import Conflict
 from app.ledger import Entry, Journal, credit, debit
 from app.merchants import provider_accounts
+from app.merchants.provider_accounts import ProviderAccount
 from app.payments.rules.postings import SUSPENSE
 from app.providers.facts import ProviderFact
-from app.reconciliation.settlements import explaining, matching, sql
+from app.reconciliation.settlements import differences, explaining, matching, sql
 
 _LINE = text(f"""
     SELECT {explaining.WITH_REST} FROM settlement_lines l
@@ -47,6 +51,34 @@ _CLOSE_LINES = text("""
     WHERE reference = :reference AND kind = :kind AND provider_id = :provider_id AND status = 'open'
 """)
 
+# The same for the lines of a shared case, this many at a time. The first and the third give what is to be moved.
+_BATCH = 5000
+_THESE = "key = ANY(:keys) AND provider_id = :provider_id"
+_BOOK_EACH = text(f"UPDATE settlement_lines SET status = 'booked' WHERE {_THESE} RETURNING settled_currency, gross")
+_NAME_EACH = text(f"""
+    UPDATE settlement_lines SET reference = coalesce(CASE WHEN kind = 'capture' THEN charge_reference END, key)
+    WHERE {_THESE} AND reference IS NULL
+""")
+_CORRECT_EACH = text(f"""
+    INSERT INTO settlement_lines (key, provider_id, import_id, kind, provider_type, occurred_at, amount, currency,
+                                  gross, fee, settled_currency, reference, status)
+    SELECT :case_id || ':' || gap.currency || ':' || l.key, :provider_id, :case_id, l.kind, 'write_off', now(),
+           booked - reported, gap.currency, booked - reported, 0, gap.currency, l.reference, 'matched'
+    FROM (
+        SELECT min(key) AS key, kind, reference, '' AS currency, 0 AS amount FROM settlement_lines
+        WHERE {_THESE} GROUP BY kind, reference
+    ) l, LATERAL ({matching.GAP}) gap
+    RETURNING currency, -amount
+""")
+_CLOSE_EACH = text(f"""
+    UPDATE settlement_lines SET status = 'matched' WHERE provider_id = :provider_id AND key = ANY(ARRAY(
+        SELECT unnest(ARRAY(
+            SELECT key FROM (SELECT * FROM settlement_lines WHERE reference = l.reference OFFSET 0) named
+            WHERE kind = l.kind AND provider_id = :provider_id AND status = 'open'
+        )) FROM settlement_lines l WHERE {_THESE}
+    ))
+""")
+
 
 def fact_to_accept(conn: Connection, case: Case) -> ProviderFact:
     line = _open_line(conn, case)
@@ -70,8 +102,11 @@ def require_matched(conn: Connection, case: Case) -> None:
 def write_off(conn: Connection, case: Case, to_account: str, *, reason: str, actor: str) -> None:
     """Bring the clearing account into line with the provider, with the difference going to `to_account`."""
     account = provider_accounts.get(conn, case.evidence["provider"])
-    scope = sql.scope(account) | {"key": case.evidence["line"], "reference": case.evidence["reference"]}
-    if case.kind == CaseKind.UNKNOWN_LINE:
+    scope = sql.scope(account) | {"key": case.evidence.get("line"), "reference": case.evidence.get("reference")}
+    if differences.is_shared(case):
+        source = SUSPENSE if case.kind == CaseKind.UNKNOWN_LINE else account.clearing_account
+        gaps = _write_off_each(conn, account, case)
+    elif case.kind == CaseKind.UNKNOWN_LINE:
         line = _open_line(conn, case)
         conn.execute(_SET_LINE, scope | {"status": "booked"})
         source, gaps = SUSPENSE, {line.settled_currency: line.gross}
@@ -98,6 +133,21 @@ def write_off(conn: Connection, case: Case, to_account: str, *, reason: str, act
             kind="write_off", entries=tuple(entries), reason=reason, reference=case.id, payment_id=case.payment_id
         )
         ledger.post(conn, account.merchant_id, journal, actor=actor)
+
+
+def _write_off_each(conn: Connection, account: ProviderAccount, case: Case) -> dict[str, int]:
+    gaps, lines = Counter[str](), differences.lines_of(conn, account, case)
+    while keys := [line.line for line in islice(lines, _BATCH)]:
+        these = sql.scope(account) | {"keys": keys, "case_id": case.id}
+        if case.kind == CaseKind.UNKNOWN_LINE:
+            moved = conn.execute(_BOOK_EACH, these).all()
+        else:
+            conn.execute(_NAME_EACH, these)
+            moved = conn.execute(_CORRECT_EACH, these).all()
+            conn.execute(_CLOSE_EACH, these)
+        for currency, amount in moved:
+            gaps[currency] += amount
+    return {currency: amount for currency, amount in gaps.items() if amount}
 
 
 def _open_line(conn: Connection, case: Case) -> AnyRow:

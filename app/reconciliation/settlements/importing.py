@@ -114,11 +114,6 @@ def file_source(account: ProviderAccount, name: str, file: BinaryIO, options: re
     return Source(name, report.format, report.lines, report.keys_are_ids, has_providers_ids=bool(report.provider_kind))
 
 
-def check_size(size_bytes: int) -> None:
-    if size_bytes > reports.MAX_BYTES:
-        raise UsageError(f"The file is over the limit of {reports.MAX_BYTES // 2**30} GiB. Download a shorter period.")
-
-
 def import_report(
     engine: Engine, settings: Settings, provider_id: str, source: Source, *, actor: str, dry_run: bool = False
 ) -> Summary:
@@ -178,8 +173,8 @@ def _import_staged(conn: Connection, settings: Settings, provider_id: str, sourc
     review = differences.review(
         conn, account, settings.settlement_grace, reference=import_id, actor=actor, in_import=True
     )
-    here = {None, *conn.scalars(_IN_THIS_REPORT, {"keys": [each.line for each in review.differences]})}
-    found = [(each, differences.subject_of(account, each)) for each in review.differences if each.line in here]
+    here = {None, *conn.scalars(_IN_THIS_REPORT, {"keys": [each.line for each, _ in review.differences]})}
+    found = [(each, subject) for each, subject in review.differences if each.line in here]
     for number, (row, difference) in enumerate(zip(retold, restated, strict=True)):
         subject, amounts = f"restated:{account.id}:{row.key}", {name: getattr(row, name) for name in sql.AMOUNTS}
         differences.open_case(conn, account, difference, subject, alert=number == 0, restated_as=amounts)

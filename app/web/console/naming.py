@@ -10,8 +10,20 @@ from sqlalchemy import Connection, text
 from app.web.console import pages
 
 # A noun for each prefix, and the page of those that have one.
-_NOUNS = {"pay": "payment", "ref": "refund", "case": "case", "dsp": "dispute", "op": "call", "inb": "webhook"}
-_PAGES = {"pay": ("payments.show", "payment_id"), "case": ("cases.show", "case_id")}
+_NOUNS = {
+    "pay": "payment",
+    "ref": "refund",
+    "case": "case",
+    "dsp": "dispute",
+    "op": "call",
+    "inb": "webhook",
+    "imp": "import",
+}
+_PAGES = {
+    "pay": ("payments.show", "payment_id"),
+    "case": ("cases.show", "case_id"),
+    "imp": ("settlements.show", "import_id"),
+}
 _ID = re.compile(rf"(?P<noun>\b(?i:{'|'.join(_NOUNS.values())}) )?\b(?P<id>(?P<prefix>[a-z]+)_[0-7][0-9a-z]{{25}})\b")
 _NAMES = text("""
     SELECT id, name FROM merchants UNION ALL SELECT id, name FROM provider_accounts
