@@ -145,6 +145,9 @@ class Settings(BaseSettings):
     web_threads: Count = Field(default=64, description="Threads per web process. `?wait` may use three quarters.")
     worker_threads: Count = Field(default=64, description="Provider calls that one `worker` makes at once.")
     database_connections: Count = Field(default=10, description="The most database connections per process.")
+    session_pooling: bool = Field(
+        default=False, description="The pooler in front of PostgreSQL gives each connection one session for good."
+    )
     in_flight_per_queue: Count = Field(
         default=256, description="The most outbox rows that workers are given, per queue."
     )

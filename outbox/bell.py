@@ -72,5 +72,7 @@ class Listener:
         pooled = self._engine.raw_connection()
         pooled.detach()
         self._connection = pooled.dbapi_connection
-        self._connection.execute(f"LISTEN {_CHANNEL}")
-        self._connection.commit()
+        # Behind a pooler, LISTEN would stay with a session that goes to other clients.
+        if getattr(self._connection, "has_own_session", True):
+            self._connection.execute(f"LISTEN {_CHANNEL}")
+            self._connection.commit()

@@ -5,7 +5,7 @@ Tests take turns in one database, which is emptied after each. Mark one that cha
 
 import itertools
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import psycopg
 import pytest
@@ -18,6 +18,7 @@ from app.operations import dispatch
 from payonce.sandbox.servers import Servers
 from payonce.sandbox.simulator import Simulator
 from payonce.sandbox.stack import is_setting
+from tests.pgbouncer import pgbouncer
 from tests.world import World, make_settings
 
 settings.register_profile(
@@ -34,6 +35,10 @@ TRIGGERS_AND_CONSTRAINTS = """
 """
 
 
+def pytest_addoption(parser):
+    parser.addoption("--pgbouncer", action="store_true", help="reach each world's database through PgBouncer")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "own_database: its `world` has a new database, which it may alter")
 
@@ -43,6 +48,7 @@ class Databases:
 
     def __init__(self, servers):
         self._superuser_url = servers.database_url
+        self.address = servers.database_url.rpartition("@")[2].partition("/")[0]
         self._names = (f"test_{number}" for number in itertools.count())
         self._run("CREATE ROLE owner LOGIN PASSWORD 'owner'", "CREATE ROLE runtime LOGIN PASSWORD 'runtime'")
         self._run("CREATE DATABASE migrated OWNER owner")
@@ -57,10 +63,9 @@ class Databases:
         self._run(f"DROP DATABASE {name} WITH (FORCE)")
 
     def urls(self, name):
-        address = self._superuser_url.rpartition("@")[2].partition("/")[0]
         return {
-            "database_url": f"postgresql://runtime:runtime@{address}/{name}",
-            "migration_database_url": f"postgresql://owner:owner@{address}/{name}",
+            "database_url": f"postgresql://runtime:runtime@{self.address}/{name}",
+            "migration_database_url": f"postgresql://owner:owner@{self.address}/{name}",
         }
 
     def _run(self, *statements):
@@ -77,8 +82,11 @@ def shared_servers(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def databases(shared_servers):
-    return Databases(shared_servers)
+def databases(shared_servers, pytestconfig):
+    made = Databases(shared_servers)
+    pooled = pytestconfig.getoption("pgbouncer")
+    with pgbouncer(shared_servers.database_url) if pooled else nullcontext(made.address) as made.address:
+        yield made
 
 
 @pytest.fixture(scope="session")

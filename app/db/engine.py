@@ -4,27 +4,26 @@ import math
 import select
 import time
 from contextlib import suppress
+from typing import cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from psycopg.pq import TransactionStatus
 from psycopg.types.json import JsonbDumper, set_json_loads
 from psycopg.types.string import StrDumper
 from pydantic_core import from_json
 from sqlalchemy import Engine, create_engine, event, exc
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy.pool import ConnectionPoolEntry, PoolProxiedConnection
 
+from app.db.driver import Driver
 from app.settings import Settings, libpq_url
 
 # A statement keeps the plan that it got while its table was small, and a scan would grow with every payment.
-# Not SET LOCAL: the busiest statements run outside any transaction, and a plan outlasts the setting that shaped it.
-_SESSION = """
-    SELECT set_config('TimeZone', 'UTC', false), set_config('jit', 'off', false),
-           set_config('enable_seqscan', 'off', false),
-           set_config('lock_timeout', %(lock_ms)s, false),
-           set_config('statement_timeout', %(statement_ms)s, false),
-           set_config('idle_in_transaction_session_timeout', %(statement_ms)s, false)
+# For the session where there is one: the busiest statements run outside any transaction.
+_SETTINGS = """
+    SET {scope} TimeZone = 'UTC'; SET {scope} jit = off; SET {scope} enable_seqscan = off;
+    SET {scope} lock_timeout = {lock_ms}; SET {scope} statement_timeout = {statement_ms};
+    SET {scope} idle_in_transaction_session_timeout = {statement_ms}
 """
 _PING_AFTER_SECONDS = 0.5
 # A server that vanishes, as in a failover, closes nothing. By default TCP would wait for it for minutes or hours.
@@ -37,18 +36,6 @@ _GIVING_UP = {
 }
 
 
-class _Driver(psycopg.Connection):
-    def rollback(self) -> None:
-        """psycopg drops every prepared statement at a rollback, in case it undid DDL.
-
-        A read could end in a commit instead, but a refused request cannot, and would slow the payments after it.
-        """
-        if self.info.transaction_status == TransactionStatus.INTRANS:
-            with suppress(psycopg.OperationalError):
-                self.pgconn.exec_(b"ROLLBACK")
-        super().rollback()
-
-
 def connect(settings: Settings, *, url: str | None = None) -> Engine:
     """A pool whose timeouts are all below the lease, so that a frozen process cannot keep its locks."""
     conninfo = _with_defaults(libpq_url(url or settings.database_url))
@@ -58,12 +45,16 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
     }
 
     def open_connection() -> psycopg.Connection:
-        connection = _Driver.connect(conninfo, fallback_application_name="payonce")
+        connection = Driver.connect(conninfo, fallback_application_name="payonce")
         connection.adapters.register_dumper(dict, JsonbDumper)
         set_json_loads(from_json, connection)
         # Typed as text, so that one parameter can meet both a domain and its base type.
         connection.adapters.register_dumper(str, StrDumper)
-        connection.execute(_SESSION, timeouts)
+        if settings.session_pooling or not _is_behind_a_pooler(connection):
+            connection.execute(_SETTINGS.format(scope="SESSION", **timeouts).encode())
+        else:
+            connection.has_own_session, connection.prepare_threshold = False, None
+            connection.local_settings = _SETTINGS.format(scope="LOCAL", **timeouts)
         connection.commit()
         return connection
 
@@ -81,7 +72,19 @@ def connect(settings: Settings, *, url: str | None = None) -> Engine:
     event.listen(engine, "checkin", _note_idle)
     event.listen(engine, "checkout", _check_usable)
     event.listen(engine, "handle_error", _name_outage)
+    engine.dialect.do_begin = _begin  # type: ignore[method-assign]
     return engine
+
+
+def _is_behind_a_pooler(connection: Driver) -> bool:
+    """A pooler greets its client with a process id of its own making."""
+    return connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,)
+
+
+def _begin(dbapi_connection: PoolProxiedConnection) -> None:
+    """In the dialect's place, since a listener for `begin` would slow every statement."""
+    if not (driver := cast(Driver, dbapi_connection.dbapi_connection)).autocommit:
+        driver.set_up_transaction()
 
 
 def _with_defaults(url: str) -> str:
@@ -102,7 +105,7 @@ def _note_idle(_connection: object, pooled: ConnectionPoolEntry) -> None:
     pooled.info["idle_since"] = time.monotonic()
 
 
-def _check_usable(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _proxy: object) -> None:
+def _check_usable(connection: Driver, pooled: ConnectionPoolEntry, _proxy: object) -> None:
     """Replace a connection that died or whose server was demoted. Pinging a busy one would cost more than its work."""
     # The server only speaks unasked to say goodbye.
     spoken = select.poll()
@@ -112,8 +115,8 @@ def _check_usable(connection: psycopg.Connection, pooled: ConnectionPoolEntry, _
             connection.pgconn.exec_(b"")
         if connection.closed:
             raise exc.DisconnectionError
-    # A new one is kept, so that reads go on while no server takes writes.
-    if "idle_since" in pooled.info and _is_read_only(connection):
+    # A new one is kept, so that reads go on while no server takes writes. A pooler's are its own to replace.
+    if "idle_since" in pooled.info and connection.has_own_session and _is_read_only(connection):
         raise exc.DisconnectionError
     # SQLAlchemy leaves False after a read-only transaction, and BEGIN READ WRITE would overrule a read-only server.
     if connection.read_only is False:

@@ -16,6 +16,8 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, Engine, LargeBinary, Table, exc
 from sqlalchemy.dialects.postgresql import DOMAIN, dialect
 
+from app.db.driver import Driver
+
 Values = Mapping[str, Any]
 PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 _DIALECT = dialect()  # type: ignore[no-untyped-call]
@@ -46,8 +48,14 @@ class Prepared:
         # A cursor remembers how to convert this statement's parameters and columns.
         if (cursor := conn.info.get(self)) is None:
             cursor = conn.info[self] = psycopg.RawCursor(driver)
+        parameters = [values[name] for name in self._names]
         try:
-            cursor.execute(self._query, [values[name] for name in self._names], prepare=True)
+            if driver.has_own_session or not driver.autocommit:
+                cursor.execute(self._query, parameters, prepare=True)
+            else:
+                with driver.transaction():
+                    driver.set_up_transaction()
+                    cursor.execute(self._query, parameters)
         except psycopg.Error as error:
             if driver.closed:
                 conn.invalidate(error)
@@ -148,5 +156,5 @@ def autocommit(engine: Engine) -> Iterator[Connection]:
                 conn.invalidate()
 
 
-def _driver(conn: Connection) -> psycopg.Connection[Any]:
-    return cast(psycopg.Connection[Any], conn.connection.dbapi_connection)
+def _driver(conn: Connection) -> Driver:
+    return cast(Driver, conn.connection.dbapi_connection)

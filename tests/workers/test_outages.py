@@ -150,6 +150,10 @@ def test_a_process_waits_for_a_database_that_is_away_and_not_for_a_wrong_passwor
     assert ([result.exit_code for result in (away, *wrong)], started) == ([0, 1, 1], [url])
 
 
+def senders(client):
+    return [each for each in client.client_list() if each["cmd"] in ("llen", "lpush", "exec", "evalsha", "script|load")]
+
+
 def test_a_worker_outlasts_a_redis_that_refuses_writes_and_senders_connect_again(world, shop, tmp_path):
     with Servers(tmp_path, skip=["postgres"]) as servers:
         world.configure(redis_url=servers.redis_url)
@@ -166,6 +170,7 @@ def test_a_worker_outlasts_a_redis_that_refuses_writes_and_senders_connect_again
             relay.relay_once(world.engine, broker, relay.bounds_for(world.settings), Mock())
         assert throttle.permit(shop.account) > 0
         broker.disconnect()
+        supervisor.wait_until(lambda: not senders(client), "the connections to the replica to close", 10)
         supervisor.wait_until(lambda: "ReadOnlyError" in supervisor.log_path("worker").read_text(), "its next read")
         client.replicaof("NO", "ONE")
 
