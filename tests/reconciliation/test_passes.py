@@ -144,7 +144,9 @@ def test_the_feed_goes_past_a_locked_event_and_one_that_is_placed_already(world,
 
 def test_pruning_goes_past_a_locked_row_and_a_broken_one(world, shop, run, monkeypatch):
     for _ in range(4):
-        shop.pay()
+        shop.start_payment()
+    world.sql("UPDATE outbox SET last_error = 'kept for this'")
+    world.work()
     world.sql("UPDATE outbox SET created_at = now() - interval '1 year', finished_at = now() - interval '1 year'")
     first, second, *_ = (row.id for row in world.sql("SELECT id FROM outbox ORDER BY id"))
     monkeypatch.setattr(pruning, "_OUTBOX", text(f"{pruning._OUTBOX.text} WHERE 1 / (id - {second}) < 2"))

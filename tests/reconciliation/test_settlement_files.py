@@ -150,11 +150,12 @@ def test_an_import_says_what_is_still_within_the_grace_period(world, shop, settl
     shop.pay(amount=700)
 
     result, shown = settle(shop, rows), settle(shop, rows, options=()).stdout
-    page = logged_in(world).upload(shop, shop.provider.report(last=0)).text
+    ada = logged_in(world)
+    page = ada.get(ada.upload(shop, shop.provider.report(last=0)).location.removeprefix("/console")).text
 
     assert (result.exit_code, result.json["within_grace"], result.json["clearing"]) == (0, 1, {"USD": 700})
     assert all(part in shown for part in ("agree so far", "grace period: 1.", "Left in clearing: 7.00 USD."))
-    assert all(part in page for part in ("agree so far", "within the grace period", "7.00 USD"))
+    assert all(part in page for part in ("agreed so far", "within the grace period", "7.00 USD"))
     days_pass(shop, 10)
     late = settle(shop, rows + rows_of(shop)[-1:])
     assert (late.json["within_grace"], len(found(late))) == (0, 1)
