@@ -43,7 +43,8 @@ def plain_amount(amount_minor: int, currency: str) -> str:
 
 def typed_amount(typed: str, currency: str) -> int:
     """`19.99`, `19,99` and `1,234.50`. Never `1,234`, which is a thousand to some and one to others."""
-    number = re.sub(r"\s", "", typed.upper().replace(currency, ""))
+    # A space may only mark thousands, since `12 50` is not 1250.
+    number = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", typed.upper().replace(currency, " ").strip())
     places = money.exponent(currency)
     marks = re.findall(r"[.,]", number)
     if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", number):

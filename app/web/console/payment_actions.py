@@ -17,7 +17,7 @@ from app.payments.rules.inputs import Cancel
 from app.payments.rules.model import Cause, Payment, Record
 from app.payments.states import ENDED, State
 from app.web.console import acting, formats, naming, pages
-from app.web.console.access import needs, operator_name
+from app.web.console.access import is_form, needs, operator_name
 from app.web.console.formats import grouped_money
 from app.web.context import services
 
@@ -31,7 +31,8 @@ ACTIONS: dict[str, Ask] = {"refund": RefundRequest(), "capture": CaptureRequest(
 @blueprint.route("/payments/<payment_id>/<any(refund, capture, cancel):action>", methods=["GET", "POST"])
 @needs("support")
 def act(payment_id: str, action: str) -> ResponseReturnValue:
-    step, error, status, effects = request.form.get("step"), None, 200, None
+    step = request.form.get("step") if is_form() else None
+    error, status, effects = None, 200, None
     try:
         if step == "confirm":
             acting.once(
@@ -51,6 +52,7 @@ def act(payment_id: str, action: str) -> ResponseReturnValue:
             "action": action,
             "payment": record.payment,
             "most": _most(record.payment, action),
+            "is_split": _is_split(record),
             "obstacle": obstacle(record, action),
             # A form counts as having seen another person's refund only once it has been refused for it.
             "refunds_seen": len(record.refunds) if status == 409 or not step else request.form.get("refunds_seen", ""),
@@ -71,6 +73,11 @@ def obstacle(record: Record, action: str) -> str | None:
 
 def _most(payment: Payment, action: str) -> int:
     return payment.amount_refundable if action == "refund" else payment.amount
+
+
+def _is_split(record: Record) -> bool:
+    captures = (each.details or {} for each in record.operations if each.kind == "capture")
+    return bool(record.payment.splits) or any(asked.get("splits") for asked in captures)
 
 
 def _apply(conn: Connection, payment_id: str, action: str) -> Decision:
@@ -106,6 +113,9 @@ def _refunded_meanwhile(record: Record) -> str:
     refund = record.refunds[-1]
     who = next((each.actor for each in record.operations if each.part_id == refund.id), "the provider's dashboard")
     amount = grouped_money(refund.amount, refund.currency)
+    if who == operator_name():
+        # The back button leads here, and "not made" would have them make it again.
+        return f"You have already asked for a refund of {amount} since you opened this form. Go on only to make another."
     return f"Yours was not made: since you opened this form, a refund of {amount} came from {who}."
 
 
@@ -122,6 +132,8 @@ def _effects(conn: Connection, decision: Decision) -> Iterator[str]:
         for code, share in decision.after.refunds[-1].shares.items():
             yield f"{shown(share)} is taken from the account {code}."
         yield f"{shown(payment.amount_refundable)} can still be refunded afterwards."
+        if any(each.status == "open" for each in decision.before.disputes):
+            yield "The payment has an open dispute, so the provider may refuse the refund."
     elif operation.kind == "capture":
         yield f"{shown(operation.amount)} is taken from {method}."
         if rest := payment.amount - operation.amount:
@@ -130,10 +142,14 @@ def _effects(conn: Connection, decision: Decision) -> Iterator[str]:
         yield f"The hold of {shown(payment.amount)} is released, and cannot be captured later."
     elif payment.state in ENDED:
         yield "Nothing has reached the provider, so the payment ends at once and nothing is taken."
+    elif before.state is State.REQUIRES_ACTION and not decision.before.adapter.can_cancel_challenge:
+        yield "This provider cannot cancel a challenge. It is asked all the same, but the shopper may still pay."
     else:
         yield "The provider is asked to cancel it. If the shopper pays first, it stays paid."
     if account.paused_reason is not None and operation.is_open:
         yield f"Calls to {account.name} are paused, so this waits until they are resumed."
+        if operation.kind != "cancel":
+            yield "If it waits for about a day or more, it may fail unsent, and must then be asked for again."
 
 
 def _summary(decision: Decision) -> str:

@@ -56,6 +56,7 @@ def pause(provider_id: str) -> ResponseReturnValue:
         effects = (
             "No charge, capture, cancellation or refund is sent to this account until it is resumed.",
             "Payments are still accepted, and wait. One that waits for a day or more may expire, with nothing sent.",
+            "A refund or capture that waits as long may fail, and must then be asked for again. Holds can still lapse.",
             "A call that is on its way finishes, and the provider's webhooks are still booked.",
         )
         paused = account.paused_reason is not None and f"It is paused already. {account.paused_reason}"

@@ -5,7 +5,7 @@ import pytest
 from app.errors import Invalid
 from app.web.console.formats import typed_amount
 from tests.web.console.browsing import LONG, logged_in, words_of
-from tests.world import in_parallel
+from tests.world import RETURN_URL, in_parallel
 
 REFUND = {"step": "confirm", "amount": "5.00", "reason": "It came broken.", "refunds_seen": "0"}
 
@@ -91,6 +91,62 @@ def test_whoever_refunds_second_is_told_and_keeps_their_reason(screen, world, sh
     assert len(shop.refunds(payment_id)) == 2
 
 
+def test_going_back_to_the_review_of_a_refund_says_that_it_was_asked_for(world, shop, sam):
+    path = f"/payments/{shop.pay()['id']}/refund"
+    sam.post(path, **REFUND)
+
+    again = words_of(sam.post(path, **REFUND | {"step": "review"}))
+
+    assert "You have already asked for a refund of 5.00 USD" in again
+    assert "Yours was not made" not in again
+
+
+def test_a_get_with_a_body_refunds_nothing(shop, sam):
+    payment_id = shop.pay()["id"]
+
+    assert sam.client.get(f"/console/payments/{payment_id}/refund", data=REFUND).status_code == 200
+    assert shop.refunds(payment_id) == []
+
+
+def test_revenue_can_pay_for_a_payment_that_was_split_at_its_capture(world, shop, sam):
+    payment_id = shop.pay(capture="manual")["id"]
+    shop.ok(f"/v1/payments/{payment_id}/capture", {"splits": [{"account": "seller:7"}]})
+    world.work()
+
+    assert "Pay it from revenue" in sam.get(f"/payments/{payment_id}/refund").text
+
+
+def test_a_review_warns_that_an_open_dispute_can_stop_the_refund(shop, sam):
+    payment = shop.pay()
+    shop.provider.open_dispute(payment["provider_reference"], 300)
+    shop.hear_webhooks()
+
+    review = sam.post(f"/payments/{payment['id']}/refund", **REFUND | {"step": "review"})
+
+    assert "has an open dispute, so the provider may refuse" in words_of(review)
+
+
+@pytest.mark.parametrize(("kind", "told"), [("stripe", "is asked to cancel it"), ("adyen", "cannot cancel")])
+def test_a_review_says_whether_the_provider_can_cancel_a_challenge(world, sam, kind, told):
+    payment = world.add_shop(kind=kind).pay(payment_method="pm_card_authenticationRequired", return_url=RETURN_URL)
+
+    assert told in words_of(sam.post(f"/payments/{payment['id']}/cancel", step="review", reason="She left."))
+
+
+def test_a_review_says_that_a_long_pause_fails_the_refund(world, shop, sam):
+    payment_id = shop.pay()["id"]
+    world.cli("providers", "pause", shop.account.id)
+    review = sam.post(f"/payments/{payment_id}/refund", **REFUND | {"step": "review"})
+    sam.post(f"/payments/{payment_id}/refund", **REFUND)
+
+    world.age(24 * 3600)
+    world.cli("providers", "resume", shop.account.id)
+    world.settle()
+
+    assert [refund["status"] for refund in shop.refunds(payment_id)] == ["failed"]
+    assert "it may fail unsent" in words_of(review)
+
+
 @pytest.mark.parametrize(("people", "statuses"), [(1, [303] * 4), (4, [303, 409, 409, 409])])
 def test_forms_sent_at_once_refund_once(world, shop, people, statuses):
     payment_id = shop.pay()["id"]
@@ -153,5 +209,11 @@ def test_an_amount_is_read_as_people_type_it(currency, minor, spellings):
 
 @pytest.mark.parametrize("typed", ["1,250", "1.250", "1.000", "-5", "5.", "1e3", "1.2.3", "12,34.50", "٥", "5 EUR"])  # noqa: RUF001
 def test_an_amount_is_never_guessed(typed):
+    with pytest.raises(Invalid):
+        typed_amount(typed, "USD")
+
+
+@pytest.mark.parametrize("typed", ["12 50", "12 USD 50", "12usd50"])
+def test_a_gap_before_the_cents_does_not_make_a_hundred_times_the_amount(typed):
     with pytest.raises(Invalid):
         typed_amount(typed, "USD")
