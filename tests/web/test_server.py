@@ -3,18 +3,22 @@
 import http.client
 import json
 import os
+import re
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from itertools import islice
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
 from payonce.sandbox.client import Client, answers, send
 from payonce.sandbox.ports import HOST, free_port
 from payonce.sandbox.supervisor import Command, Supervisor
 from tests.module_world import one_world_per_module  # noqa: F401
+from tests.web.console.browsing import PASSWORD, add_operator, words_of
 
 BODY = json.dumps({"amount": 1999, "currency": "USD", "payment_method": "pm_card_visa"}).encode()
 
@@ -83,3 +87,56 @@ def test_the_servers_own_log_is_json_without_card_numbers(web):
 
     assert "4242424242424242" not in web.log.read_text()
     assert "invalid_http" in [json.loads(line)["event"] for line in web.log.read_text().splitlines()]
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"GET /healthz HTTP/1.1\r\nHo",
+        b"POST /webhooks/x HTTP/1.1\r\nHost: x\r\nContent-Length: 1000\r\n\r\n{",
+        b"POST /webhooks/x HTTP/1.1\r\nHost: x\r\nContent-Length: 1000000\r\n\r\n{",
+        b"POST /console/login HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n5\r\na",
+    ],
+    ids=["headers", "body", "large body", "chunks"],
+)
+def test_two_hundred_slow_senders_hold_no_thread(web, shop, sent):
+    with ExitStack() as opened:
+        slow = [opened.enter_context(socket.create_connection((HOST, web.port))) for _ in range(200)]
+        for conn in slow:
+            conn.sendall(sent)
+
+        assert exchange(web, b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n") == 200
+        assert Client(web.url, shop.api_key).pay(500, "pm_card_visa", "beside-them")
+        # They are all still there, so it was not their leaving that made room.
+        for conn in slow:
+            with pytest.raises(BlockingIOError):
+                conn.recv(1, socket.MSG_DONTWAIT)
+
+
+@pytest.mark.parametrize(
+    ("path", "size", "status"),
+    [
+        ("/v1/payments", 65537, 401),
+        ("/webhooks/x", 2**20 + 1, 413),
+        ("/console/login", 65537, 413),
+        ("/console/settlements", 2**26, 303),
+    ],
+)
+def test_a_strangers_large_body_is_refused_before_it_is_sent(web, path, size, status):
+    assert exchange(web, f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {size}\r\n\r\n".encode()) == status
+
+
+def test_an_operator_can_upload_a_large_report(web, world, shop):
+    add_operator(world, "ada")
+    lines = "".join(f"{number:060};2026-01-01;fee;;USD;-1.00\n" for number in range(1000))
+    report = "id;date;type;reference;currency;gross\n" + lines
+    with httpx.Client(base_url=f"{web.url}/console", timeout=60) as browser:
+
+        def post(path, files=None, **form):
+            token = re.search(r'name="csrf_token" value="([^"]+)"', browser.get("/login").text)[1]
+            return browser.post(path, data=form | {"csrf_token": token}, files=files)
+
+        post("/login", name="ada", password=PASSWORD)
+        result = post("/settlements", {"file": ("report.csv", report)}, provider=shop.account.id, dry_run="on")
+
+    assert "Lines 1,000" in words_of(result)
