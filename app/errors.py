@@ -43,3 +43,9 @@ class DuplicateReference(Conflict):
 
 class Invalid(Refusal):
     status = 422
+
+
+class RetryLater(Refusal):
+    def __init__(self, code: str, detail: str, retry_after_seconds: int) -> None:
+        super().__init__(code, detail)
+        self.retry_after_seconds = retry_after_seconds

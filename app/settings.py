@@ -143,6 +143,12 @@ class Settings(BaseSettings):
 
     web_processes: Count = Field(default=1, description="Processes per `web`.")
     web_threads: Count = Field(default=64, description="Threads per web process. `?wait` may use three quarters.")
+    requests_per_second: float | None = Field(
+        default=None,
+        ge=0.001,
+        le=1_000_000,
+        description="The most API requests a second from one merchant to one web process. Past it, the answer is 429.",
+    )
     worker_threads: Count = Field(default=64, description="Provider calls that one `worker` makes at once.")
     database_connections: Count = Field(default=10, description="The most database connections per process.")
     session_pooling: bool = Field(

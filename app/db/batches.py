@@ -6,6 +6,7 @@ that is locked or broken costs the others one try at most.
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import Context
 from typing import Generic, TypeAlias, TypeVar
 
@@ -38,10 +39,16 @@ class Alone(Exception):
 
 class Batches(Generic[Ask, Answer]):
     def __init__(
-        self, engine: Engine, serve: Callable[[Connection, list[Ask], bool], Sequence[Served[Answer]]]
+        self,
+        engine: Engine,
+        serve: Callable[[Connection, list[Ask], bool], Sequence[Served[Answer]]],
+        turn: Callable[[Ask], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """`serve` gets the inputs, and whether they are together, in which case it should wait for no lock."""
-        self._engine, self._serve = engine, serve
+        """`serve` gets the inputs, and whether they are together, in which case it should wait for no lock.
+
+        An input that leaves a batch to go alone does so within its `turn`.
+        """
+        self._engine, self._serve, self._turn = engine, serve, turn
         self.combiner = Combiner(self._together)
         self.fast_lane = threading.Lock()
 
@@ -57,7 +64,8 @@ class Batches(Generic[Ask, Answer]):
             while isinstance(served := self.combiner(ask), Later):
                 pass
             if isinstance(served, Alone):
-                served = self._alone(ask)
+                with self._turn(ask):
+                    served = self._alone(ask)
         if isinstance(served, Exception):
             raise served
         return served

@@ -1,6 +1,5 @@
 """What a request handler works with."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ from app.merchants.provider_accounts import Keyring
 from app.payments.intake import NewPayment
 from app.payments.receiving import Receiver
 from app.settings import Settings
+from app.web.shares import RateLimit, Turns, Waiters
 from outbox.bell import Bell
 
 
@@ -22,7 +22,9 @@ class Services:
     engine: Engine
     settings: Settings
     keyring: Keyring
-    waiters: threading.Semaphore
+    waiters: Waiters
+    turns: Turns
+    rate_limit: RateLimit | None
     authenticate: Callable[[str], ApiKey | None]
     accept: Batches[NewPayment, Reply]
     webhooks: Receiver

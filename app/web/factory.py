@@ -1,7 +1,6 @@
 """Putting the Flask application together."""
 
 import re
-import threading
 import time
 from functools import partial
 from importlib.metadata import version
@@ -13,6 +12,7 @@ from sqlalchemy import Engine
 
 from app.db.batches import Batches
 from app.db.combining import Combiner
+from app.idempotency import RequestInFlight
 from app.ids import new_id
 from app.merchants import keys
 from app.merchants.provider_accounts import Keyring
@@ -22,6 +22,7 @@ from app.settings import Settings
 from app.web import bodies, console, docs, health, metrics, problems, provider_webhooks
 from app.web.api import BLUEPRINTS
 from app.web.context import Services, services
+from app.web.shares import RateLimit, Turns, Waiters
 from outbox.bell import Bell
 
 log = structlog.get_logger()
@@ -40,14 +41,7 @@ def create_app(engine: Engine, settings: Settings) -> Flask:
     app.openapi_version = "3.1.0"
     app.request_class = bodies.StrictRequest
     app.config["MAX_CONTENT_LENGTH"] = bodies.MAX_BODY_BYTES
-    # A quarter of the threads never wait, so that waiters cannot starve intake.
-    waiters = threading.Semaphore(settings.web_threads * 3 // 4)
-    authenticate = Combiner(partial(keys.authenticate_each, engine))
-    keyring = Keyring(settings)
-    accept = Batches(engine, partial(intake.accept_each, keyring.vault))
-    app.extensions["payonce"] = Services(
-        engine, settings, keyring, waiters, authenticate, accept, receiving.Receiver(engine, keyring), Bell(engine)
-    )
+    app.extensions["payonce"] = _services(engine, settings)
 
     app.before_request(_start_request)
     app.before_request(bodies.check_url)
@@ -62,6 +56,29 @@ def create_app(engine: Engine, settings: Settings) -> Flask:
     docs.install(app)
     console.mount(app, _start_request, _finish_request)
     return app
+
+
+def _services(engine: Engine, settings: Settings) -> Services:
+    # A quarter of the threads never wait, so that waiters cannot starve intake.
+    waiters = Waiters(settings.web_threads * 3 // 4)
+    turns = Turns(settings, waiters)
+    keyring = Keyring(settings)
+    return Services(
+        engine,
+        settings,
+        keyring,
+        waiters,
+        turns,
+        rate_limit=RateLimit(settings.requests_per_second) if settings.requests_per_second else None,
+        authenticate=Combiner(partial(keys.authenticate_each, engine)),
+        accept=Batches(
+            engine,
+            partial(intake.accept_each, keyring.vault),
+            turn=lambda new: turns.take(new.key.merchant_id, new.key.key, RequestInFlight),
+        ),
+        webhooks=receiving.Receiver(engine, keyring),
+        bell=Bell(engine),
+    )
 
 
 def _start_request() -> None:

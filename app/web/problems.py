@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from werkzeug.exceptions import HTTPException
 
 from app import db
-from app.errors import DuplicateReference, Refusal, Unauthorised
+from app.errors import DuplicateReference, Refusal, RetryLater, Unauthorised
 from app.idempotency import RequestInFlight
 from app.sensitive import redact
 
@@ -87,6 +87,8 @@ def _refused(error: Refusal) -> Response:
         response.headers["WWW-Authenticate"] = "Bearer"
     if isinstance(error, RequestInFlight):
         response.headers["Retry-After"] = "1"
+    if isinstance(error, RetryLater):
+        response.headers["Retry-After"] = str(error.retry_after_seconds)
     return response
 
 

@@ -1,6 +1,6 @@
 """Holds, cancellation, 3-D Secure, delayed methods, saved cards and currencies."""
 
-import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 from urllib.parse import parse_qs
 
@@ -127,8 +127,11 @@ def test_waiting_after_a_refresh_ends_with_the_result_of_the_challenge(shop, mon
     shop.ok(f"/v1/payments/{payment['id']}/refresh")
 
     # The workers make one pass in each pause, so the waiter sees every state on the way.
-    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: list(map(world.runner.run, world.relay())))
-    monkeypatch.setattr("app.web.api.common.time", clock)
+    def pause(_seconds):
+        for row_id in world.relay():
+            world.runner.run(row_id)
+
+    monkeypatch.setattr("app.web.shares.Waiters.seat", lambda *_: nullcontext(SimpleNamespace(wait=pause)))
     after = shop.get(f"/v1/payments/{payment['id']}", wait=10).json
 
     assert (after["status"], after["next_action"]) == (status, None)

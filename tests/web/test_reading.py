@@ -1,11 +1,13 @@
 """Lists, `wait`, and the logs that a payment leaves."""
 
 import json
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from app.logs import configure_logging
+from app.web import shares
 from app.web.api import common
 from tests.module_world import one_world_per_module  # noqa: F401
 
@@ -68,7 +70,7 @@ def clock(monkeypatch):
         clock.now += seconds
         clock.meanwhile()
 
-    clock.sleep = sleep
+    monkeypatch.setattr(shares.Waiters, "seat", lambda *_: nullcontext(SimpleNamespace(wait=sleep)))
     monkeypatch.setattr(common, "time", clock)
     return clock
 

@@ -36,7 +36,8 @@ _ERRORS = {
     409: "Not allowed in the present state, or the first request with this key is still running.",
     413: "The body is over 64 KiB.",
     422: "The request is invalid, or its key was used for another one.",
-    503: "The database is unavailable.",
+    429: "The merchant is past the rate limit, if one is set. Nothing was done: retry after `Retry-After` seconds.",
+    503: "The database is unavailable, or what the request needs is locked.",
 }
 _KEY_HEADER = {
     "name": "Idempotency-Key",
@@ -153,19 +154,18 @@ def read_when_decided(
             return query(conn)
 
     view, is_pending = look()
-    if not (is_pending and seconds and services().waiters.acquire(blocking=False)):
+    if not (is_pending and seconds):
         return respond(view)
-    try:
+    with services().waiters.seat(merchant_id()) as must_leave:
         seen, pause_seconds, deadline = None, 0.02, time.monotonic() + seconds
         while is_pending and (left_seconds := deadline - time.monotonic()) > 0:
-            time.sleep(min(pause_seconds, left_seconds))
+            if must_leave.wait(min(pause_seconds, left_seconds)):
+                break
             pause_seconds = min(pause_seconds * 1.3, 0.5)
             with db.autocommit(services().engine) as conn:
                 now = progress(conn) if progress else object()
             if now != seen:
                 seen, (view, is_pending) = now, look()
-    finally:
-        services().waiters.release()
     return respond(view)
 
 
@@ -173,16 +173,27 @@ def listing(view: type[BaseModel], page: paging.Page[Any]) -> Listing[BaseModel]
     return Listing[Any](data=[view.model_validate(row) for row in page.rows], next_cursor=page.next_cursor)
 
 
+def write(work: Callable[[Connection], T], key: str | None = None) -> T:
+    """One transaction, within the merchant's share of those that may wait for a lock."""
+    turns, object_id = services().turns, (request.view_args or {}).get("id")
+    if key and not object_id:
+        turn = turns.take(merchant_id(), key, idempotency.RequestInFlight)
+    else:
+        turn = turns.take(merchant_id(), object_id or request.path)
+    with turn:
+        return db.transact(services().engine, work)
+
+
 def respond_once(status: int, work: Callable[[Connection], BaseModel], *, key_required: bool = True) -> Response:
     """Do the work and store its response under the request's key, or else replay the stored one."""
     if not key_required and "Idempotency-Key" not in request.headers:
-        return respond(db.transact(services().engine, work), status)
+        return respond(write(work), status)
     key = request_key()
 
     def once(conn: Connection) -> Reply:
         return idempotency.once(conn, key, lambda: Reply.of(status, work(conn)))
 
-    return respond_with(db.transact(services().engine, once))
+    return respond_with(write(once, key.key))
 
 
 def respond_with(reply: Reply) -> Response:
@@ -214,6 +225,8 @@ def _authenticate() -> None:
         raise Unauthorised("unauthorised", "Send your API key as: Authorization: Bearer API_KEY")
     if (key := services().authenticate(secret.strip())) is None:
         raise Unauthorised("unauthorised", "The API key is wrong or has been revoked.")
+    if rate_limit := services().rate_limit:
+        rate_limit.count(key.merchant_id)
     if key.read_only and request.method not in ("GET", "HEAD", "OPTIONS"):
         raise Forbidden("read_only_key", "This API key can only read.")
     g.api_key = key

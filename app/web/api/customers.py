@@ -7,7 +7,6 @@ from flask import Response
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from app import db
 from app.customers import intake, store, views
 from app.customers.requests import AdoptRequest, CustomerChange, CustomerRequest, SetupRequest
 from app.customers.rules.model import Customer, Row, SavedMethod, Setup, SetupStatus
@@ -155,4 +154,4 @@ def _listing(conn: Connection, record: type[R], query: ListQuery, **equal: str) 
 
 def _repeatable(work: Callable[[Connection], Row]) -> Response:
     """Doing it twice changes nothing more, so it needs no key."""
-    return common.respond(views.of(db.transact(services().engine, work)))
+    return common.respond(views.of(common.write(work)))

@@ -7,7 +7,6 @@ from flask import Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from app import db
 from app.db import paging
 from app.events import deliveries, endpoints, feed, posting, resending
 from app.events.endpoints import Endpoint, EndpointChange, EndpointRequest
@@ -74,7 +73,7 @@ def list_events(query: PageQuery) -> Response:
     Keep the last `next_cursor` that was not null, and ask again with it. No event is ever skipped.
     """
     # So that the feed is up to date even while the workers are away.
-    db.transact(services().engine, feed.sequence_batch)
+    common.write(feed.sequence_batch)
     window = paging.Window(query.limit, query.cursor)
     return read(lambda conn: listing(Event, feed.read(conn, merchant_id(), window)))
 
@@ -138,7 +137,7 @@ def resend_delivery(path: ById) -> Response:
 
 def _write(status: int, work: Callable[[Connection], BaseModel]) -> Response:
     """No idempotency key here: nothing moves money, and a stored reply would keep a secret in the clear."""
-    return common.respond(db.transact(services().engine, work), status)
+    return common.respond(common.write(work), status)
 
 
 def _with_secret(endpoint: Endpoint, secret: str) -> EndpointWithSecret:
