@@ -26,19 +26,14 @@ def run(
     """A burst, timed from its first request until both webhooks of every payment are done. Then a few, one by one."""
     with rig.deploy(on, contender.revision) as deployment:
         heard_at = deployment.shop.heard_at
-
-        def finish(total: int) -> None:
-            deployment.wait_for(total, heard_at.__len__, poll_seconds=0.02)
-            deployment.wait_for(total, lambda: contender.webhooks_handled(deployment), poll_seconds=0.05)
-
         deployment.turn_webhooks_on()
         contender.start(deployment, shape)
-        finish(warmed := len(load.burst(deployment, min(_WARM_UP_PAYMENTS, payments))))
+        finish(deployment, contender, warmed := len(load.burst(deployment, min(_WARM_UP_PAYMENTS, payments))))
         deployment.provider.latency(latency_ms / 1000)
         bytes_before = deployment.stored_bytes()
         with usage.measure(deployment.pids, on.pids) as used:
             accepted = load.burst(deployment, payments)
-            finish(warmed + payments)
+            finish(deployment, contender, warmed + payments)
             ended = time.time()
         stored_bytes = deployment.stored_bytes() - bytes_before
 
@@ -51,7 +46,7 @@ def run(
             "ms to the shop's webhook, in the burst, p99": percentile(in_burst, 99),
         }
         if quiet := load.trickle(deployment, quiet_payments):
-            finish(warmed + payments + quiet_payments)
+            finish(deployment, contender, warmed + payments + quiet_payments)
             median = statistics.median(1000 * (heard_at[each.payment_id] - each.sent_at) for each in quiet)
             figures["ms added when quiet, median"] = median - CALLS_PER_PAYMENT * latency_ms
         if contender.keeps_books:
@@ -65,6 +60,12 @@ def run(
             "peak MB, own processes": sum(used.peak_megabytes.values()),
             STORED: stored_bytes / payments,
         }
+
+
+def finish(deployment: Deployment, contender: Contender, payments: int) -> None:
+    """Wait until both webhooks of so many payments are done."""
+    deployment.wait_for(payments, deployment.shop.heard_at.__len__, poll_seconds=0.02)
+    deployment.wait_for(payments, lambda: contender.webhooks_handled(deployment), poll_seconds=0.05)
 
 
 def warm_up(deployment: Deployment, latency_ms: int, at_most: int) -> int:

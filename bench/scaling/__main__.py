@@ -3,16 +3,11 @@
 import click
 
 from bench import tables
-from bench.scaling import backlog, console, neighbours, quiet, size, workers
+from bench.scaling import backlog, console, neighbours, quiet, size, storage, workers
 
 commands = [
-    quiet.latency,
-    quiet.idle,
-    size.size,
-    console.console,
-    backlog.backlog,
-    workers.workers,
-    neighbours.neighbours,
+    *(quiet.latency, quiet.idle, size.size, console.console, storage.storage),
+    *(backlog.backlog, workers.workers, neighbours.neighbours),
 ]
 
 
