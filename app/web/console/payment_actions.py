@@ -115,7 +115,7 @@ def _refunded_meanwhile(record: Record) -> str:
     amount = grouped_money(refund.amount, refund.currency)
     if who == operator_name():
         # The back button leads here, and "not made" would have them make it again.
-        return f"You have already asked for a refund of {amount} since you opened this form. Go on only to make another."
+        return f"You have already asked for a refund of {amount} with this form. Go on only to make another."
     return f"Yours was not made: since you opened this form, a refund of {amount} came from {who}."
 
 
