@@ -6,7 +6,6 @@ So a slow client holds a socket and never a thread. On SIGTERM a process finishe
 import asyncio
 import logging
 import os
-import resource
 from collections.abc import Callable
 from typing import cast
 
@@ -18,10 +17,7 @@ from gunicorn.workers.base import Worker
 
 from app.settings import Settings
 from app.web.bridge import Bridge
-from app.web.connections import KEEP_ALIVE_SECONDS, MAX_CONNECTIONS, Connection
-
-# Each connection may have a file open too, for a large body or a download.
-_OPEN_FILES = 4 * MAX_CONNECTIONS
+from app.web.connections import KEEP_ALIVE_SECONDS, Connection
 
 
 class _Worker(Worker):  # type: ignore[misc]
@@ -75,15 +71,7 @@ def serve(load: Callable[[], Flask], settings: Settings, bind: str) -> None:
         def load(self) -> Flask:
             return load()
 
-    _allow_open_files()
     Server().run()
-
-
-def _allow_open_files() -> None:
-    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= allowed < _OPEN_FILES:
-        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _join_our_log(_arbiter: object) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import re
+import resource
 import sys
 import time
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from app.settings import Settings
 
 _RETRY_SECONDS = 1
+# The usual 1,024 is too few for `web`, with its clients and their bodies, and for a worker beside many hung endpoints.
+_OPEN_FILES = 10_000
 
 
 @click.command()
@@ -42,6 +45,7 @@ def web(bind: str | None) -> None:
         raise click.BadParameter("must be HOST:PORT, such as 127.0.0.1:8000", param_hint="--bind")
     engine, settings = _wait_for_database(needs_key=True)
     engine.dispose()
+    _allow_open_files()
     _spare_the_collector()
     serve(lambda: create_app(db.connect(settings), settings), settings, bind or f"127.0.0.1:{settings.port}")
 
@@ -65,6 +69,7 @@ def worker(queues: str | None) -> None:
     if not set(chosen) <= set(QUEUES):
         raise click.BadParameter(f"the queues are {', '.join(QUEUES)}", param_hint="--queues")
     engine, settings = _wait_for_database(needs_key=True)
+    _allow_open_files()
     _spare_the_collector()
     sys.exit(run_worker(engine, settings, chosen))
 
@@ -95,6 +100,13 @@ def _wait_for_database(*, needs_key: bool = False) -> tuple[Engine, Settings]:
                 raise
             structlog.get_logger().error("database_unavailable", error=db.describe(error))
             time.sleep(_RETRY_SECONDS)
+
+
+def _allow_open_files() -> None:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < _OPEN_FILES:
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _spare_the_collector() -> None:

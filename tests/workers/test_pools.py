@@ -1,12 +1,14 @@
 """How a worker's threads are shared among lanes. A row ends only when its test lets it."""
 
+import resource
 import threading
 from queue import SimpleQueue
 
 import pytest
 
 from outbox.relay import OWN_PLACES
-from workers import pools
+from payonce.cli import processes
+from workers import pools, worker
 from workers.pools import Pool
 
 THREADS = 8
@@ -80,6 +82,19 @@ def test_extra_threads_are_bounded(rows, monkeypatch):
 
     assert len(rows.started(THREADS + 5)) == THREADS + 5
     assert rows.stop() == []
+
+
+def test_a_worker_may_open_a_socket_for_every_extra_thread(world, monkeypatch):
+    usual, allowed = resource.getrlimit(resource.RLIMIT_NOFILE), []
+    monkeypatch.setattr(processes, "_spare_the_collector", lambda: None)
+    monkeypatch.setattr(worker, "run_worker", lambda *_: allowed.append(resource.getrlimit(resource.RLIMIT_NOFILE)[0]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, usual[1]))
+    try:
+        world.cli("worker")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+
+    assert allowed[0] > 3 * pools.MOST_EXTRA_THREADS
 
 
 def test_a_row_that_is_sent_again_while_it_waits_runs_once(rows):
