@@ -77,6 +77,17 @@ def test_a_read_only_database_refuses_writes_with_503_and_its_connections_are_dr
     assert (client.get("/readyz").status_code, shop.post("/v1/payments", ORDER, "k").status_code) == (200, 202)
 
 
+def test_the_feed_can_be_read_while_the_database_is_read_only_and_skips_nothing(world, shop, server_with):
+    shop.pay()
+    placed = shop.get("/v1/events").json
+    shop.pay()
+
+    with server_with(READ_ONLY):
+        assert shop.get("/v1/events").json == placed
+
+    assert len(shop.get("/v1/events", cursor=placed["next_cursor"]).json["data"]) == len(placed["data"]) > 0
+
+
 def test_a_database_that_cannot_write_a_file_is_not_ready(world, server_with):
     with server_with("temp_file_limit = 0"):
         assert world.app.test_client().get("/readyz").status_code == 503

@@ -1,12 +1,14 @@
 """Routes for the event feed and for webhooks."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 from flask import Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from app import db
 from app.db import paging
 from app.events import deliveries, endpoints, feed, posting, resending
 from app.events.endpoints import Endpoint, EndpointChange, EndpointRequest
@@ -15,6 +17,7 @@ from app.fields import Label
 from app.web.api import common
 from app.web.api.common import ById, Listing, ListQuery, PageQuery, listing, merchant_id, read
 from app.web.context import services
+from app.web.shares import Busy
 
 api = common.blueprint("events")
 
@@ -72,8 +75,9 @@ def list_events(query: PageQuery) -> Response:
     """Read the feed, oldest first
     Keep the last `next_cursor` that was not null, and ask again with it. No event is ever skipped.
     """
-    # So that the feed is up to date even while the workers are away.
-    common.write(feed.sequence_batch)
+    # So that the feed is up to date even while the workers are away. Without it, the newest events come later.
+    with suppress(Busy, *db.UNAVAILABLE):
+        common.write(feed.sequence_batch)
     window = paging.Window(query.limit, query.cursor)
     return read(lambda conn: listing(Event, feed.read(conn, merchant_id(), window)))
 
