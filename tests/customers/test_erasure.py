@@ -9,6 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from app.crypto import Vault
+from app.payments.inbox import unpacked
 from tests.world import HOSTED, SECRET_KEY
 
 NAME, EMAIL, PHONE, IP = "Zo\u00eb Quillfeather", "quill@erased.example", "+3155501", "192.0.2.77"
@@ -25,11 +26,12 @@ DETAILS = {
 
 @pytest.fixture
 def dump(world, shared_servers):
-    """The database as text, followed by what each of its encrypted values says."""
+    """The database as text, followed by what each of its packed or encrypted values says."""
 
     def run():
         command = [shared_servers.program("pg_dump"), "--data-only", world.settings.migration_database_url]
         text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        text += "".join(unpacked(body).hex() for (body,) in world.sql("SELECT body FROM inbox"))
         return text + json.dumps([Vault(SECRET_KEY).decrypt(each) for each in re.findall(r"gAAAAA[\w=-]+", text)])
 
     return run

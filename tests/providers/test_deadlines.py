@@ -8,9 +8,9 @@ from contextlib import suppress
 import pytest
 
 from app import outbound
-from app.providers import ADAPTERS
+from app.providers import ADAPTERS, transport
 from app.providers.adyen import downloads
-from app.providers.contract import Credentials, ProviderUnavailable
+from app.providers.contract import Credentials, ProviderUnavailable, Unknown
 
 STARTS = {
     "nothing": b"",
@@ -50,11 +50,12 @@ def test_a_call_ends_at_its_deadline(dripping, part):
     assert outbound.has_run_out()
 
 
-def test_a_peer_that_does_not_read_cannot_hold_a_call(dripping):
-    with pytest.raises(outbound.NoReply):
+def test_a_request_that_is_cut_off_while_it_is_sent_is_unknown(dripping):
+    with pytest.raises(outbound.NoReply) as raised:
         outbound.Client().request("POST", dripping("nothing"), {}, bytes(64 * 2**20), seconds=SECONDS)
 
     assert outbound.has_run_out()
+    assert isinstance(transport.after_network_error(raised.value), Unknown)
 
 
 @pytest.mark.parametrize("part", ["headers", "body"])

@@ -118,12 +118,14 @@ def test_two_hundred_slow_senders_hold_no_thread(web, shop, sent):
     [
         ("/v1/payments", 65537, 401),
         ("/webhooks/x", 2**20 + 1, 413),
-        ("/console/login", 65537, 413),
-        ("/console/settlements", 2**26, 303),
+        ("/console/login", 2**17 + 1, 413),
+        ("/console/settlements", 2**26, 401),
     ],
 )
 def test_a_strangers_large_body_is_refused_before_it_is_sent(web, path, size, status):
-    assert exchange(web, f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {size}\r\n\r\n".encode()) == status
+    head = f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+
+    assert exchange(web, f"{head}Content-Length: {size}\r\n\r\n".encode()) == status
 
 
 def test_an_operator_can_upload_a_large_report(web, world, shop):
