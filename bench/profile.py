@@ -1,35 +1,40 @@
-"""Where the workers' CPU goes in a burst, by the threads' own clocks."""
+"""Where the workers' CPU goes in a burst with both webhooks, by the threads' own clocks."""
 
 import json
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import click
+import psycopg
 import structlog
 
-from app.db import Prepared
+from app import outbound
 from app.db.batches import Batches
+from app.operations.dispatch import Dispatcher
+from app.payments.inbox import Inbox
 from app.providers.stripe.adapter import StripeAdapter
 from app.providers.stripe.client import Client
-from app.providers.stripe.http import PooledClient
-from bench import contenders, load, rig, tables
+from bench import contenders, load, rig, tables, trial
 from payonce.cli import main as payonce
 from workers.handlers import RowRunner
 from workers.throttle import RedisThrottle
 
-# Each part with the method that is timed for it, and the part that calls it.
-_PARTS: dict[str, tuple[type, str, str | None]] = {
-    "HTTP, in urllib3": (PooledClient, "request", "Stripe's SDK"),
-    "Stripe's SDK": (Client, "call", "reading replies"),
-    "reading replies": (StripeAdapter, "send", "the rest"),
-    "statements, in psycopg": (Prepared, "_execute", "loading, rules and writing"),
-    "loading, rules and writing": (Batches, "__call__", "the rest"),
-    "rate permits, in Redis": (RedisThrottle, "permit", "the rest"),
-    "log lines": (structlog.BoundLoggerBase, "_proxy_to_logger", "the rest"),
-    "the rest": (RowRunner, "run", None),
+# Each part with the method that is timed for it. Time in a part that it calls is that part's.
+_PARTS: dict[str, tuple[type, str]] = {
+    "HTTP, in urllib3": (outbound.Client, "_open"),
+    "Stripe's SDK": (Client, "call"),
+    "reading replies": (StripeAdapter, "send"),
+    "statements, in psycopg": (psycopg.Cursor, "execute"),
+    "connections, commits and handing batches over": (Batches, "__call__"),
+    "calls: loading, rules and writing": (Dispatcher, "_serve"),
+    "the inbox: loading, rules and writing": (Inbox, "_serve"),
+    "rate permits, in Redis": (RedisThrottle, "permit"),
+    "log lines": (structlog.BoundLoggerBase, "_proxy_to_logger"),
+    "the rest of a row": (RowRunner, "run"),
 }
 _MARK = "CPU seconds: "
 
@@ -43,12 +48,13 @@ def main(context: click.Context, payments: int) -> None:
     tables.show_machine()
     shape, seconds = contenders.tuned("payonce", 0), Counter[str]()
     with rig.rig() as on, rig.deploy(on) as deployment:
+        deployment.turn_webhooks_on()
         for _ in range(shape.workers):
             deployment.start("worker", "bench.profile", "worker", **contenders.payonce_settings(shape))
         deployment.wait_for_log("worker", "worker_ready")
         contenders.start_payonce(deployment, shape, roles=("web", "relay"))
         load.burst(deployment, payments)
-        deployment.wait_for_captures(payments)
+        trial.finish(deployment, contenders.CONTENDERS["payonce"], payments)
         for name in deployment.roles.pop("worker"):
             deployment.supervisor.stop(name)
             seconds.update(json.loads(deployment.supervisor.log_path(name).read_text().rpartition(_MARK)[2]))
@@ -61,23 +67,23 @@ def main(context: click.Context, payments: int) -> None:
 
 @main.command(hidden=True)
 def worker() -> None:
-    seconds = dict.fromkeys(_PARTS, 0.0)
+    seconds, running = dict.fromkeys(_PARTS, 0.0), threading.local()
 
-    def timed(part: str, method: Callable[..., Any], caller: str | None) -> Callable[..., Any]:
+    def timed(part: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **options: Any) -> Any:
-            started = time.thread_time()
+            caller, running.part, started = getattr(running, "part", None), part, time.thread_time()
             try:
                 return method(*args, **options)
             finally:
-                spent = time.thread_time() - started
+                running.part, spent = caller, time.thread_time() - started
                 seconds[part] += spent
                 if caller:
                     seconds[caller] -= spent
 
         return call
 
-    for part, (owner, name, caller) in _PARTS.items():
-        setattr(owner, name, timed(part, getattr(owner, name), caller))
+    for part, (owner, name) in _PARTS.items():
+        setattr(owner, name, timed(part, getattr(owner, name)))
     sys.argv[1:] = ["worker"]
     try:
         payonce()

@@ -28,6 +28,8 @@ class Bounds:
     per_lane_in: Mapping[str, int] = field(default_factory=dict)
     # Not after an outage of the database, in which no worker could have ended its lease.
     counts_crashes: bool = True
+    # Queues that are left alone until a row of theirs has been due for so long, so that their rows go out together.
+    gather_seconds: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,10 @@ _SURVEY = text(f"""
     {_LANES}
     SELECT EXISTS (SELECT FROM outbox WHERE held_until <= now()) AS dropped,
            EXISTS (SELECT FROM outbox_lane_holds WHERE until BETWEEN now() AND now() + interval '1 second') AS held,
-           ARRAY(SELECT DISTINCT queue FROM open_lanes, LATERAL ({_DUE_IN_LANE} LIMIT 1) due) AS due_queues
+           (SELECT json_object_agg(queue, seconds) FROM (
+               SELECT queue, date_part('epoch', now() - min(due_at)) AS seconds
+               FROM open_lanes, LATERAL ({_DUE_IN_LANE} LIMIT 1) due GROUP BY queue ORDER BY queue
+           ) oldest) AS due_for
 """)
 
 # A message that nobody took costs the row nothing. Only a lease that ran out counts as a crash.
@@ -128,7 +133,7 @@ _MARK_PUBLISHED = text(f"""
 def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callable[[Connection, Parked], None]) -> Pass:
     """The broker is only called between transactions."""
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as conn:
-        any_dropped, any_held, due_queues = conn.execute(_SURVEY).one()
+        any_dropped, any_held, due_for = conn.execute(_SURVEY).one()
     if any_dropped:
         with engine.begin() as conn:
             rules = {"max_crashes": MAX_CRASHES, "counts": bounds.counts_crashes}
@@ -137,7 +142,9 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
                     on_parked(conn, Parked(*row))
 
     published, untaken = 0, {}
-    for queue in due_queues:
+    for queue, seconds in (due_for or {}).items():
+        if seconds < bounds.gather_seconds.get(queue, 0):
+            continue
         # Messages that no worker is reading count against the bound, or an outage would multiply them.
         broker_room = bounds.per_queue - broker.depth(queue)
         with engine.begin() as conn:
@@ -145,7 +152,7 @@ def relay_once(engine: Engine, broker: Broker, bounds: Bounds, on_parked: Callab
         if lanes:
             broker.publish(queue, lanes)
             published += len(lanes)
-    return Pass(published, saw_work=bool(any_dropped or any_held or due_queues), untaken=untaken)
+    return Pass(published, saw_work=bool(any_dropped or any_held or due_for), untaken=untaken)
 
 
 def _mark_published(conn: Connection, queue: str, bounds: Bounds, broker_room: int) -> tuple[dict[int, str], int]:

@@ -1,5 +1,6 @@
 """The relay process: a loop round one pass. Any number may run."""
 
+import math
 import signal
 import threading
 import time
@@ -26,6 +27,10 @@ _LEAST_BACKLOG = 16
 _IDLE_SECONDS = 0.25
 _OUTAGE_WAIT_SECONDS = 1.0
 _IN_FLIGHT_PER_ENDPOINT = 32
+# Under load, rows that no call to a provider waits for are gathered. A webhook is then also less likely to
+# race the reply that says the same.
+_GATHER_SECONDS = {topics.INBOX.queue: 0.2, topics.DELIVERY.queue: 0.2}
+_LOADED_ROWS_PER_SECOND = 40
 
 
 class Pause(NamedTuple):
@@ -35,13 +40,28 @@ class Pause(NamedTuple):
 
 def pause_after(done: Pass, *, rang: bool) -> Pause:
     enough = max(_BACKLOG_PASSES * done.published, _LEAST_BACKLOG)
-    if topics.OPERATION.queue in done.untaken and min(done.untaken.values()) > enough:
+    if done.untaken.get(topics.OPERATION.queue, 0) > enough:
         # A new payment would wait for a thread anyway, and fewer, larger passes leave the workers more CPU.
         return Pause(_BACKLOG_PASSES * _BUSY_SECONDS)
     if done.published > 1:
         # Answering every ring would now cost a pass and a message for each row.
         return Pause(_BUSY_SECONDS)
     return Pause(_BUSY_SECONDS if rang or done.saw_work else _IDLE_SECONDS, until_rung=True)
+
+
+class Load:
+    """About how many rows were published in the last second."""
+
+    def __init__(self) -> None:
+        self._rows, self._at = 0.0, time.monotonic()
+
+    def add(self, rows: int) -> None:
+        now = time.monotonic()
+        self._rows, self._at = rows + self._rows * math.exp(self._at - now), now
+
+    @property
+    def gather_seconds(self) -> dict[str, float]:
+        return _GATHER_SECONDS if self._rows > _LOADED_ROWS_PER_SECOND else {}
 
 
 def bounds_for(settings: Settings) -> Bounds:
@@ -59,12 +79,14 @@ def run_relay(engine: Engine, settings: Settings) -> None:
         signal.signal(number, lambda *_: stopping.set())
     log.info("relay_ready")
     listener, rang = bell.Listener(engine), False
-    excused_until = 0.0
+    load, excused_until = Load(), 0.0
     while not stopping.is_set():
         pause = Pause(_OUTAGE_WAIT_SECONDS)
-        bounds = replace(bounds, counts_crashes=time.monotonic() > excused_until)
+        bounds = replace(bounds, counts_crashes=time.monotonic() > excused_until, gather_seconds=load.gather_seconds)
         try:
-            pause = pause_after(relay_once(engine, broker, bounds, parked.report), rang=rang)
+            done = relay_once(engine, broker, bounds, parked.report)
+            load.add(done.published)
+            pause = pause_after(done, rang=rang)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
             # Every lease that the outage touched has run out by then.

@@ -31,8 +31,8 @@ class Box:
         (row_id,) = self.world.sql("SELECT max(id) FROM outbox WHERE subject = :subject", subject=subject)[0]
         return self.do(outbox.take, row_id, lease_seconds=60)
 
-    def publish(self, per_queue=100, per_lane=100):
-        bounds = Bounds(per_queue, per_lane, republish_cap_seconds=30)
+    def publish(self, per_queue=100, per_lane=100, **more):
+        bounds = Bounds(per_queue, per_lane, republish_cap_seconds=30, **more)
         return relay_once(self.world.engine, self.broker, bounds, lambda _, row: self.parked.append(row))
 
     def relay(self, **bounds):
@@ -328,6 +328,17 @@ def test_a_pass_says_when_rows_wait_for_room_or_for_a_hold_that_is_about_to_end(
 
     # Several tries, since on a busy machine the second may be over before the pass.
     assert any(pass_with_a_second_left() == Pass(0, saw_work=True) for _ in range(5))
+
+
+def test_a_gathered_queue_goes_out_whole_once_its_oldest_row_has_waited(world, box):
+    box.add("a")
+    box.add("z", topic=OTHER)
+    assert box.relay(gather_seconds={"first": 600}) == "z"
+    assert box.publish(gather_seconds={"first": 600}).saw_work
+
+    world.sql("UPDATE outbox SET due_at = now() - interval '10 minutes' WHERE subject = 'a'")
+    box.add("b")
+    assert box.relay(gather_seconds={"first": 600}) == "ab"
 
 
 def test_a_pass_counts_the_rows_that_wait_for_a_thread_in_each_queue_that_has_more(box):

@@ -26,12 +26,25 @@ def busy(published, **untaken):
         pytest.param(busy(0, webhooks=100), 30, True, id="only webhooks are behind"),
         pytest.param(busy(5, provider=0), 30, False, id="workers keep up"),
         pytest.param(busy(100, provider=100), 30, False, id="workers would run dry"),
-        pytest.param(busy(12, provider=100, inbox=0), 30, False, id="another queue has free threads"),
-        pytest.param(busy(12, provider=100), 120, False, id="workers are behind"),
+        pytest.param(busy(12, provider=100, inbox=0), 120, False, id="workers are behind"),
     ],
 )
-def test_the_relay_rests_longer_only_when_no_thread_would_wait_for_it(done, milliseconds, until_rung):
+def test_the_relay_rests_longer_only_when_no_payment_would_wait_for_it(done, milliseconds, until_rung):
     assert pause_after(done, rang=False) == (pytest.approx(milliseconds / 1000), until_rung)
+
+
+def test_webhooks_are_gathered_only_under_load_and_calls_never(monkeypatch):
+    monkeypatch.setattr(relay, "time", clock := Mock(**{"monotonic.return_value": 0}))
+    load = relay.Load()
+    load.add(3)
+    assert not load.gather_seconds
+
+    load.add(100)
+    assert set(load.gather_seconds) == {"inbox", "webhooks"}
+
+    clock.monotonic.return_value = 2
+    load.add(0)
+    assert not load.gather_seconds
 
 
 def test_after_a_ring_the_relay_looks_again_for_work_that_the_silenced_bell_did_not_announce():
