@@ -70,7 +70,10 @@ _RELEASE = _under_lease(f"""
     state = 'waiting', crashes = 0, {_LET_GO},
     due_at = CASE WHEN wanted_again THEN now() ELSE now() + make_interval(secs => seconds) END
 """)
-_PUT_BACK = _under_lease(f"state = 'waiting', subject = lease.subject, attempts = attempts - 1, {_LET_GO}")
+_UNTRIED = f"state = 'waiting', subject = lease.subject, attempts = attempts - 1, {_LET_GO}"
+_PUT_BACK = _under_lease(_UNTRIED)
+# Priorities are 0 and 1, so these go behind the others, in their own order.
+_GIVE_WAY = _under_lease(f"{_UNTRIED}, priority = priority | 2")
 _CRASH = _under_lease("held_until = now(), last_error = error")
 _HOLD_LANE = text("""
     INSERT INTO outbox_lane_holds AS held (lane, until) VALUES (:lane, now() + make_interval(secs => :seconds))
@@ -119,9 +122,9 @@ def release(conn: Connection, lease: Lease, *, delay_seconds: float) -> None:
     _write(conn, _RELEASE, [replace(lease, seconds=delay_seconds)])
 
 
-def put_back(conn: Connection, lease: Lease, *, hold_seconds: float) -> None:
-    """Give the row back untried, and hold its whole lane, so that every row keeps its place in line."""
-    _write(conn, _PUT_BACK, [lease])
+def put_back(conn: Connection, lease: Lease, *, hold_seconds: float, gives_way: bool = False) -> None:
+    """Give the row back untried, and hold its whole lane. It keeps its place in line, unless it gives way."""
+    _write(conn, _GIVE_WAY if gives_way else _PUT_BACK, [lease])
     hold_lane(conn, lease.lane, seconds=hold_seconds)
 
 

@@ -85,8 +85,11 @@ class NoThrottle:
     def permit(self, account):
         return 0
 
-    def report(self, account, *, healthy):
+    def report(self, account, *, healthy, reached=True):
         pass
+
+    def is_unreachable(self, account):
+        return False
 
 
 class World:

@@ -30,6 +30,7 @@ class RedisThrottle:
         self._probe_cap_seconds = probe_cap_seconds
         # Where a success has failures to clear. Elsewhere it needs no call to Redis.
         self._troubled: set[str] = set()
+        self._unreachable: dict[str, bool] = {}
         self._askers: dict[str, Combiner[ProviderAccount, float]] = {}
         self._limiter = MovingWindowRateLimiter(RedisStorage("redis://", connection_pool=client.connection_pool))
 
@@ -40,9 +41,13 @@ class RedisThrottle:
             return self._askers[account.id](account)
         except redis.RedisError as error:
             self._note(error)
+            self._unreachable[account.id] = False
             return _REDIS_DOWN_WAIT_SECONDS
 
-    def report(self, account: ProviderAccount, *, healthy: bool) -> None:
+    def is_unreachable(self, account: ProviderAccount) -> bool:
+        return self._unreachable.get(account.id, False)
+
+    def report(self, account: ProviderAccount, *, healthy: bool, reached: bool = True) -> None:
         outage, gate = _keys(account)
         try:
             if healthy and account.id in self._troubled:
@@ -52,6 +57,7 @@ class RedisThrottle:
                 self._troubled.add(account.id)
                 forget_after = round(4 * self._probe_cap_seconds) + 60
                 self._redis.hincrby(outage, "failures")
+                self._redis.hset(outage, "unreached", int(not reached))
                 self._redis.expire(outage, forget_after)
         except redis.RedisError as error:
             self._note(error)
@@ -64,7 +70,9 @@ class RedisThrottle:
     def _permits(self, asks: list[ProviderAccount]) -> list[float]:
         """For the threads that ask about one account at the same time. Mostly, two calls to Redis serve them all."""
         account = asks[-1]
-        failures, probes = (int(count or 0) for count in self._redis.hmget(_keys(account)[0], ["failures", "probes"]))
+        outage = self._redis.hmget(_keys(account)[0], ["failures", "probes", "unreached"])
+        failures, probes, unreached = (int(count or 0) for count in outage)
+        self._unreachable[account.id] = failures >= OUTAGE_AFTER_FAILURES and bool(unreached)
         if failures:
             self._troubled.add(account.id)
         if failures >= OUTAGE_AFTER_FAILURES:

@@ -36,7 +36,10 @@ class Throttle(Protocol):
     def permit(self, account: ProviderAccount) -> float:
         """Take a permit for one call and return 0, or return the seconds to wait. Never blocks."""
 
-    def report(self, account: ProviderAccount, *, healthy: bool) -> None: ...
+    def report(self, account: ProviderAccount, *, healthy: bool, reached: bool = True) -> None: ...
+
+    def is_unreachable(self, account: ProviderAccount) -> bool:
+        """Whether, as of the last permit asked for, there is an outage whose last call found no connection."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Dispatcher:
         log.info("provider_called", **made, outcome=type(outcome).__name__)
 
         if not (isinstance(outcome, Unknown) and outcome.may_be_stored and operation.is_in_doubt):
-            self._throttle.report(account, healthy=_is_healthy(outcome))
+            self._throttle.report(account, healthy=_is_healthy(outcome), reached=not _found_no_connection(outcome))
         # The call that follows a preparation begins in the transaction that ends it, and needs its own permit.
         one_follows = operation.kind in (Kind.CUSTOMER, Kind.PREPARE) and isinstance(outcome, Answered | Done)
         wait_seconds = self._throttle.permit(account) if one_follows else 0
@@ -113,12 +116,13 @@ class Dispatcher:
         # Afresh before any call, since an account can be paused or given new secrets at any time.
         self._accounts |= provider_accounts.get_each(conn, {ask.lease.lane for ask in asks if ask.wants_a_call})
         accounts = {ask.lease.lane: self._accounts[ask.lease.lane] for ask in asks}
-        steps = self._take_turns(conn, [self._turn(ask, accounts[ask.lease.lane]) for ask in asks], together)
+        turns = [self._turn(ask, accounts[ask.lease.lane]) for ask in asks]
+        steps = self._take_turns(conn, turns, together)
 
         served: list[Served[_Committed | _Over]] = []
         kept: list[Lease] = []
         finished: list[Lease] = []
-        for ask, step in zip(asks, steps, strict=True):
+        for ask, turn, step in zip(asks, turns, steps, strict=True):
             lease, account = ask.lease, accounts[ask.lease.lane]
             if isinstance(step, Exception):
                 served.append(step)
@@ -129,7 +133,8 @@ class Dispatcher:
             lease, then = replace(lease, subject=step.operation_id), step.then
             if then == "not_now":
                 wait_seconds = ask.wait_seconds if account.paused_reason is None else _PAUSE_RECHECK_SECONDS
-                outbox.put_back(conn, lease, hold_seconds=wait_seconds)
+                # What cannot move to a fallback must not stand in the way of what can.
+                outbox.put_back(conn, lease, hold_seconds=wait_seconds, gives_way=turn.is_unreachable)
                 served.append("done")
             else:
                 (finished if then == "done" else kept).append(lease)
@@ -141,7 +146,12 @@ class Dispatcher:
     def _turn(self, ask: _Ask, account: ProviderAccount) -> Turn:
         may_call = ask.wants_a_call and not ask.wait_seconds and account.paused_reason is None
         adapter, decrypt = self._keyring.adapter(account), self._keyring.vault.decrypt
-        return Turn(ask.lease.subject, adapter, self._installation, may_call, ask.answered, decrypt)
+        is_unreachable = account.paused_reason is None and (
+            _found_no_connection(ask.answered[1])
+            if ask.answered
+            else bool(ask.wait_seconds) and self._throttle.is_unreachable(account)
+        )
+        return Turn(ask.lease.subject, adapter, self._installation, may_call, ask.answered, decrypt, is_unreachable)
 
     def _account(self, account_id: str) -> ProviderAccount:
         if account_id not in self._accounts:
@@ -149,6 +159,10 @@ class Dispatcher:
                 self._installation = provider_accounts.installation_id(conn)
                 self._accounts[account_id] = provider_accounts.get(conn, account_id)
         return self._accounts[account_id]
+
+
+def _found_no_connection(outcome: Outcome) -> bool:
+    return isinstance(outcome, NotSent) and outcome.unreachable
 
 
 def _is_healthy(outcome: Outcome) -> bool:

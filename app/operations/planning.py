@@ -75,6 +75,7 @@ class Turn:
     may_call: bool
     answered: tuple[Call, Outcome] | None = None
     decrypt: Callable[[str], Details] | None = None  # Opens the card data of the operation's subject.
+    is_unreachable: bool = False  # This call, or the last that any worker made, found no connection.
 
 
 @dataclass(frozen=True)

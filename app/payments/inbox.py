@@ -61,7 +61,7 @@ class _Work:
 
     @property
     def cause(self) -> Cause:
-        return Cause("webhook", self.stored.id, actor=self.account.name)
+        return Cause("webhook", self.stored.id, actor=self.account.name, provider_id=self.account.id)
 
 
 _LOAD = Bulk.select("""

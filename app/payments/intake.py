@@ -10,7 +10,7 @@ from app.crypto import Vault
 from app.customers import ways_in
 from app.customers.ways_in import Resolved
 from app.db.batches import Served
-from app.errors import DuplicateReference, Refusal
+from app.errors import DuplicateReference, Invalid, Refusal
 from app.idempotency import Key, Reply
 from app.ids import new_id
 from app.merchants.provider_accounts import ProviderAccount
@@ -19,7 +19,7 @@ from app.payments.requests import CaptureRequest, PaymentRequest, RefundRequest
 from app.payments.rules import splits
 from app.payments.rules.draft import Decision, last_operation
 from app.payments.rules.inputs import Begin, Cancel, Refresh
-from app.payments.rules.model import Cause, Payment, Record
+from app.payments.rules.model import Cause, Payment, Record, Route
 from app.payments.views import PaymentView, RefundView
 from app.providers.contract import Terms
 
@@ -68,7 +68,7 @@ def _create_each(conn: Connection, vault: Vault, asks: list[NewPayment]) -> list
         try:
             if isinstance(way_in, Exception):
                 raise way_in
-            accepted[index] = _checked(conn, ask.request, way_in), way_in.account
+            accepted[index] = _checked(conn, vault, ask.request, way_in), way_in.account
         except Refusal as refusal:
             replies[index] = refusal
 
@@ -92,9 +92,19 @@ def _create_each(conn: Connection, vault: Vault, asks: list[NewPayment]) -> list
     return [replies[index] for index in range(len(asks))]
 
 
-def _checked(conn: Connection, request: PaymentRequest, way_in: Resolved) -> Payment:
+def _checked(conn: Connection, vault: Vault, request: PaymentRequest, way_in: Resolved) -> Payment:
     """The payment, unless it must be refused. The database gives it its time."""
     money.require_in_use(request.currency)
+    payment = _payment(request, way_in)
+    if request.fallbacks:
+        payment = _with_fallbacks(conn, vault, payment, request, way_in)
+    splits.divide(request.amount, request.platform_fee, request.splits)
+    if payment.reference_is_unique and (other := _in_the_way(conn, payment, "reference")):
+        raise _duplicate(other)
+    return payment
+
+
+def _payment(request: PaymentRequest, way_in: Resolved) -> Payment:
     by_reference = request.unique_reference is True
     payment = Payment(
         **way_in.columns,
@@ -106,10 +116,42 @@ def _checked(conn: Connection, request: PaymentRequest, way_in: Resolved) -> Pay
         created_at=datetime.now(UTC),
     )
     way_in.account.adapter_type.check_payment(Terms(**payment.terms(), **way_in.details))
-    splits.divide(request.amount, request.platform_fee, request.splits)
-    if by_reference and (other := _in_the_way(conn, payment, "reference")):
-        raise _duplicate(other)
     return payment
+
+
+def _with_fallbacks(
+    conn: Connection, vault: Vault, payment: Payment, request: PaymentRequest, first: Resolved
+) -> Payment:
+    """Each is checked as a payment of its own, since there is nobody to tell once it is needed."""
+    asks = [(payment.merchant_id, request.as_asked_of(each, payment.customer_id)) for each in request.fallbacks or ()]
+    routes, personal = [_route(payment, first.account)], payment.personal or {}
+    for number, way_in in enumerate(ways_in.resolve_each(conn, vault, asks)):
+        try:
+            if isinstance(way_in, Exception):
+                raise way_in
+            there = _payment(request, way_in)
+            if there.customer_id != payment.customer_id:
+                raise Invalid("invalid_request", "A saved method needs its customer as the payment's customer_id.")
+            if there.provider_id in [each["provider_id"] for each in routes]:
+                raise Invalid("invalid_request", f"The payment names the provider {way_in.account.name} already.")
+        except Invalid as refusal:
+            raise Invalid(refusal.code, f"fallbacks.{number}: {refusal}") from None
+        routes.append(_route(there, way_in.account))
+        personal = personal | (there.personal or {})
+    return replace(payment, routes=routes, personal=personal or None)
+
+
+def _route(payment: Payment, account: ProviderAccount) -> Route:
+    return Route(
+        provider_id=account.id,
+        name=account.name,
+        kind=account.kind,
+        clearing_account=account.clearing_account,
+        payment_method=payment.payment_method,
+        payment_method_id=payment.payment_method_id,
+        customer=payment.customer,
+        method=payment.method,
+    )
 
 
 def _in_the_way(conn: Connection, payment: Payment, column: str) -> str | None:

@@ -109,6 +109,7 @@ def _record(stored: str) -> Record:
         adapter=ADAPTERS[kind],
         clearing_account=clearing_account(name),
         now=now,
+        adapters=ADAPTERS,
         operations=ours,
         refunds=refunds,
         disputes=disputes,

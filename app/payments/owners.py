@@ -11,9 +11,14 @@ from app.providers.facts import ProviderFact, Remark, Tag
 
 _NO_TAG = Tag(None, None, None)
 
+# Whether a payment is at `:provider_id`, or has been or may be.
+NAMES_THE_ACCOUNT = """(
+    provider_id = :provider_id OR routes @> jsonb_build_array(jsonb_build_object('provider_id', :provider_id))
+)"""
+
 # A second object at the provider has no payment of its own, and is known by its capture's journal.
-_FIND = Bulk.select("""
-    SELECT named, tagged.id, tagged.provider_id, coalesce(:installation = (SELECT id FROM installation), true),
+_FIND = Bulk.select(f"""
+    SELECT named, tagged.id, tagged.is_named_there, coalesce(:installation = (SELECT id FROM installation), true),
            (SELECT capture = 'manual' FROM payments WHERE id = coalesce(named, tagged.id)),
            (SELECT vouched_for = 'reference' FROM payments WHERE id = named)
     FROM coalesce(
@@ -21,7 +26,7 @@ _FIND = Bulk.select("""
         (SELECT min(payment_id) FROM journals WHERE reference = :reference AND provider_id = :provider_id
          HAVING bool_or(kind = 'capture') AND NOT bool_or(kind = 'capture_correction'))
     ) named LEFT JOIN LATERAL (
-        SELECT id, provider_id FROM payments
+        SELECT id, {NAMES_THE_ACCOUNT} AS is_named_there FROM payments
         WHERE id = coalesce(:payment_id, (SELECT payment_id FROM operations WHERE id = :operation_id)) OFFSET 0
     ) tagged ON true
 """)
@@ -44,11 +49,11 @@ def find_each(conn: Connection, heard: Sequence[tuple[str, ProviderFact | Remark
     """
     asked = [vars(fact.tag or _NO_TAG) | {"provider_id": at, "reference": fact.payment_reference} for at, fact in heard]
     found = []
-    for (provider_id, said), row in zip(heard, _FIND.first_of_each(conn, asked), strict=True):
-        by_reference, tagged, tagged_at, is_our_tag, was_held, was_typed = row
+    for (_, said), row in zip(heard, _FIND.first_of_each(conn, asked), strict=True):
+        by_reference, tagged, is_named_there, is_our_tag, was_held, was_typed = row
         fact = said if is_our_tag else replace(said, tag=None)
         # Two provider accounts can be one account at the provider, and then each hears of the other's payments.
-        by_tag = tagged if fact.tag and tagged_at == provider_id else None
+        by_tag = tagged if fact.tag and is_named_there else None
         is_lost = bool(fact.tag) and fact.may_mean_money and not (by_reference or tagged)
         typed_for = by_reference if was_typed and by_tag not in (None, by_reference) else None
         found.append(Owner(fact, by_tag if typed_for else by_reference or by_tag, bool(was_held), typed_for, is_lost))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from app.customers.requests import Address, WayIn
+from app.customers.requests import Address, ProviderCustomer, Token, WayIn
 from app.fields import Amount, CurrencyCode, Email, FreeText, Label, Metadata, Request, ShortText
 from app.payments.rules.splits import Division
 
@@ -26,6 +26,15 @@ class Shipping(Request):
     tracking_number: Label | None = None
 
 
+class Fallback(Request):
+    """Another provider account, and what to charge there. For a hosted payment, the account alone."""
+
+    provider: Label | None = Field(default=None, description="A provider account's id or name.")
+    payment_method: Token | None = Field(default=None, description="That provider's token.")
+    customer: ProviderCustomer | None = Field(default=None, description="That provider's id for the customer.")
+    payment_method_id: Label | None = Field(default=None, description="A saved method of the same customer.")
+
+
 class PaymentRequest(Division, WayIn):
     amount: Amount
     currency: CurrencyCode
@@ -41,6 +50,13 @@ class PaymentRequest(Division, WayIn):
     receipt_email: Email | None = None
     shipping: Shipping | None = None
     provider_metadata: ProviderMetadata | None = Field(default=None, description="Shown in the provider's dashboard.")
+    fallbacks: list[Fallback] | None = Field(
+        default=None, max_length=3, description="Tried in order, each only if the account before cannot be reached."
+    )
+
+    def as_asked_of(self, fallback: Fallback, customer_id: str | None) -> Self:
+        spent = dict.fromkeys(set(self.ways_in) - {"checkout"})
+        return self.model_copy(update=spent | dict(fallback) | {"customer_id": customer_id})
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -50,6 +66,13 @@ class PaymentRequest(Division, WayIn):
             raise ValueError("save_payment_method needs a customer_id or a customer to save it for")
         if self.off_session and (self.checkout or self.confirmation_token or self.form_data):
             raise ValueError(f"off_session cannot go with {self.ways_in[0]}, which needs the shopper")
+        for number, each in enumerate(self.fallbacks or ()):
+            ways_in = [way for way in (self.checkout, each.payment_method, each.payment_method_id) if way]
+            if len(ways_in) != 1 or not (each.provider or each.payment_method_id):
+                needs = (
+                    "a provider alone" if self.checkout else "a provider and its payment_method, or a payment_method_id"
+                )
+                raise ValueError(f"fallbacks.{number} needs {needs}")
         return self
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, text
 
 from app import ledger
 from app.ledger.views import EntryView, JournalView
+from app.payments.rules.fallbacks import MOVED_ON
 
 
 class _Item(BaseModel, validate_by_name=True):
@@ -71,8 +72,16 @@ class RequestItem(_Item):
     request_id: str | None
 
 
+class FallbackItem(_Item):
+    type: Literal["fallback"]
+    from_provider: str = Field(alias="from")
+    to_provider: str = Field(alias="to")
+    reason: str
+
+
 Item = Annotated[
-    TransitionItem | RequestItem | AttemptItem | WebhookItem | JournalItem | CaseItem, Field(discriminator="type")
+    TransitionItem | RequestItem | AttemptItem | WebhookItem | JournalItem | CaseItem | FallbackItem,
+    Field(discriminator="type"),
 ]
 _ITEM: TypeAdapter[Item] = TypeAdapter(Item)
 
@@ -80,6 +89,13 @@ _QUERIES = [
     text("""
         SELECT 'transition' AS type, created_at AS at, from_state, to_state, source, reference, actor, reason
         FROM transitions WHERE payment_id = :id
+    """),
+    text(f"""
+        SELECT 'fallback' AS type, * FROM (
+            SELECT lead(created_at) OVER turn AS at, provider_id AS from_provider, failure ->> 'code' AS code,
+                   lead(provider_id) OVER turn AS to_provider, failure ->> 'message' AS reason
+            FROM operations WHERE payment_id = :id WINDOW turn AS (ORDER BY created_at)
+        ) in_turn WHERE code = '{MOVED_ON}'
     """),
     text("""
         SELECT 'operation' AS type, created_at AS at, id, kind, amount, refund_id, actor, request_id

@@ -30,6 +30,13 @@ class ProviderFee(BaseModel):
     currency: str
 
 
+class FallbackView(BaseModel, title="Fallback"):
+    provider: str
+    payment_method: str = Field(description="Empty for a hosted payment.")
+    payment_method_id: str | None
+    customer: str | None
+
+
 class OperationView(BaseModel, title="Operation"):
     kind: Literal["charge", "refresh", "capture", "cancel", "refund"]
     status: Literal["pending", "requires_action", "succeeded", "failed"]
@@ -47,7 +54,7 @@ class PaymentView(BaseModel, title="Payment"):
     amount_refunded: int
     amount_refundable: int
     amount_disputed: int
-    provider: str
+    provider: str = Field(description="The account that it is at now, which may be one of its fallbacks.")
     provider_reference: str | None
     method: Method | None
     provider_fee: ProviderFee | None = Field(description="Null until a settlement report has it, and in events.")
@@ -73,6 +80,7 @@ class PaymentView(BaseModel, title="Payment"):
     unique_reference: str | bool | None
     description: str | None
     metadata: dict[str, str]
+    fallbacks: list[FallbackView] | None
     splits: list[Split] | None
     platform_fee: PlatformFee | None
     statement_descriptor: str | None
@@ -141,6 +149,7 @@ def payment(found: Payment, kind: str, status: str, failure: Failure | None, fee
         "status": "pending" if found.state in PENDING else found.state.value,
         "amount_refundable": found.amount_refundable,
         "provider": found.provider_id,
+        "fallbacks": [dict(each, provider=each["provider_id"]) for each in (found.routes or [])[1:]] or None,
         "unique_reference": found.reference_is_unique or found.unique_reference,
         # Until the provider has cancelled it, a declined payment could still succeed.
         "failure": advised(found.failure) if found.state in ENDED else None,

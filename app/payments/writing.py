@@ -28,9 +28,13 @@ _CHANGING = (
     *("state", "version", "provider_reference", "charge_reference", "saved_payment_method"),
     *("amount_captured", "amount_refunded", "amount_reserved", "amount_asked_back", "amount_disputed"),
     *("closing_as", "failure", "vouched_for", "next_action", "capture_before", "page_reference", "redacted"),
+    "hold_reference",
 )
-# Intake sets these, and they can be filled in or erased later.
-_LEARNT = ("customer", "payment_method", "method", "personal", "encrypted_secrets")
+# Intake sets these. Later they can be filled in, erased, or replaced by those of a fallback.
+_LEARNT = (
+    *("provider_id", "customer", "payment_method", "payment_method_id", "confirmation_token"),
+    *("method", "personal", "encrypted_secrets"),
+)
 _TERMS = ("exponent", *(each.name for each in fields(Payment) if each.name not in (*_CHANGING, "created_at")))
 
 

@@ -109,6 +109,8 @@ class Order(Terms):
     refund_reference: str | None
     details: Mapping[str, Any] | None
     page_reference: str | None = None
+    hold_reference: str | None = None
+    charge_reference: str | None = None
     customer_id: str | None = None
 
 
@@ -118,6 +120,7 @@ class NotSent:
 
     detail: str
     bad_credentials: bool = False
+    unreachable: bool = False  # No connection opened.
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,7 @@ class Refused:
     failure: Failure
     definite: bool = False
     fact: ProviderFact | None = None
+    reopens_page: bool = False  # For the charge of an `AGREED` page: the shopper may go back and choose again.
 
 
 @dataclass(frozen=True)
@@ -202,6 +206,8 @@ class Adapter(ABC):
     can_look_up: ClassVar[bool] = False
     can_pull: ClassVar[bool] = False
     can_cancel_challenge: ClassVar[bool] = True
+    # If not, only our own charge can take the money, so a page or a prepared payment is ended by never sending one.
+    can_cancel_unpaid: ClassVar[bool] = True
     also_does: ClassVar[frozenset[Kind]] = frozenset()
     form_field: ClassVar[str | None] = None  # The API's field for what the provider's own form gives a shop.
     page_lifetime: ClassVar[timedelta] = timedelta.max

@@ -68,6 +68,7 @@ class Tag:
 class Reported(StrEnum):
     PREPARED = auto()  # It exists at the provider, and nothing has been tried.
     REQUIRES_ACTION = auto()
+    AGREED = auto()  # The shopper has agreed on the page, and nothing moves until we send the charge.
     PROCESSING = auto()
     AUTHORISED = auto()
     CAPTURED = auto()
@@ -115,6 +116,7 @@ class PaymentFact(_OfATry):
     amount: int | None = None
     amount_captured: int = 0
     charge_reference: str | None = None
+    hold_reference: str | None = None  # Where a hold has an id of its own, by which it is captured or cancelled.
     saved_payment_method: str | None = None
     failure: Failure | None = None
     next_action: NextAction | None = None
@@ -132,7 +134,7 @@ class PaymentFact(_OfATry):
     @property
     def may_mean_money(self) -> bool:
         no_money = (Reported.PREPARED, Reported.DECLINED, Reported.FAILED, Reported.CANCELLED, Reported.EXPIRED)
-        return self.status not in no_money
+        return self.status not in (*no_money, Reported.AGREED)
 
 
 @dataclass(frozen=True, kw_only=True)

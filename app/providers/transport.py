@@ -9,7 +9,7 @@ def after_network_error(error: BaseException | None) -> NotSent | Unknown:
     """Only a connection that never opened proves that the request did not arrive."""
     # urllib3 files refused connections and DNS failures under this class too.
     if isinstance(error, ConnectTimeoutError):
-        return NotSent(f"could not connect ({type(error).__name__})")
+        return NotSent(f"could not connect ({type(error).__name__})", unreachable=True)
     return Unknown(f"no reply ({type(error).__name__})")
 
 

@@ -178,7 +178,7 @@ def resolve(conn: Connection, case_id: str, resolution: Resolution) -> Case:
 
 
 def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
-    cause = Cause("operator", case.id, resolution.actor, resolution.reason)
+    cause = Cause("operator", case.id, resolution.actor, resolution.reason, _reported_by(case))
     word = Resolve(resolution.action, case.kind, case.subject, resolution.reference, resolution.account)
     if case.kind == CaseKind.PARKED:
         parked.retry(conn, case.evidence["row_id"], actor=resolution.actor)
@@ -201,7 +201,11 @@ def _rehearse(conn: Connection, case: Case, word: Resolve) -> None:
     if word.action != "dismiss" and is_for_the_rules:
         word, payment_id = _with_its_fact(conn, case, word), str(case.payment_id)
         record = loading.read(conn, {payment_id: word.fact.references if word.fact else []})[payment_id]
-        decide(record, word, Cause("operator"), new_id)
+        decide(record, word, Cause("operator", provider_id=_reported_by(case)), new_id)
+
+
+def _reported_by(case: Case) -> str | None:
+    return case.evidence.get("provider") if case.kind in differences.KINDS else None
 
 
 def _with_its_fact(conn: Connection, case: Case, word: Resolve) -> Resolve:

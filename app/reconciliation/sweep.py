@@ -99,7 +99,10 @@ _DISPUTES_DUE_SOON = text("""
 # A bank debit can take two weeks of working days.
 _UNRESOLVED = text(f"""
     SELECT o.id, o.payment_id FROM operations o JOIN payments p ON p.id = o.payment_id
-    WHERE o.closed_at IS NULL AND o.kind NOT IN ('customer', 'prepare') AND {_no_open_case("o.id")} AND (
+    WHERE o.closed_at IS NULL AND o.kind NOT IN ('customer', 'prepare') AND {_no_open_case("o.id")}
+      AND NOT (o.kind = 'page' AND EXISTS (
+          SELECT FROM operations c WHERE c.payment_id = p.id AND c.kind = 'charge' AND c.status <> 'failed'
+      )) AND (
         o.status = 'waiting' AND o.created_at < now() - make_interval(secs => CASE
             WHEN p.state = 'processing' AND p.method ->> 'type' <> 'card' THEN 3 * :overdue_seconds
             WHEN o.kind <> 'charge' AND p.provider_id = ANY(:cannot_be_asked) THEN :webhook_seconds

@@ -137,6 +137,22 @@ class Failure(Model):
     advice: Literal["retry_later", "authenticate", "update_method", "do_not_retry", "unexplained"] | str | None = None
 
 
+class Fallback(Model):
+    provider: str
+    payment_method: str
+    """Empty for a hosted payment. """
+    payment_method_id: str | None = None
+    customer: str | None = None
+
+
+class FallbackItem(Model):
+    at: datetime
+    type: Literal["fallback"]
+    from_: str
+    to: str
+    reason: str
+
+
 class Journal(Model):
     id: str
     kind: str
@@ -225,6 +241,7 @@ class Payment(Model):
     amount_refundable: int
     amount_disputed: int
     provider: str
+    """The account that it is at now, which may be one of its fallbacks. """
     provider_reference: str | None = None
     method: Method | None = None
     provider_fee: ProviderFee | None = None
@@ -253,6 +270,7 @@ class Payment(Model):
     unique_reference: str | bool | None = None
     description: str | None = None
     metadata: dict[str, str]
+    fallbacks: list[Fallback] | None = None
     splits: list[Split] | None = None
     platform_fee: PlatformFee | None = None
     statement_descriptor: str | None = None

@@ -81,6 +81,17 @@ class EntryRequest(TypedDict):
     currency: str
 
 
+class Fallback(TypedDict):
+    provider: NotRequired[str | None]
+    """A provider account's id or name. """
+    payment_method: NotRequired[str | None]
+    """That provider's token. """
+    customer: NotRequired[str | None]
+    """That provider's id for the customer. """
+    payment_method_id: NotRequired[str | None]
+    """A saved method of the same customer. """
+
+
 class GetBalance(TypedDict):
     currency: str
     at: NotRequired[datetime | None]
@@ -308,6 +319,8 @@ class PaymentRequest(TypedDict):
     shipping: NotRequired[Shipping | None]
     provider_metadata: NotRequired[Mapping[str, str] | None]
     """Shown in the provider's dashboard. """
+    fallbacks: NotRequired[Sequence[Fallback] | None]
+    """Tried in order, each only if the account before cannot be reached. """
 
 
 class PlatformFee(TypedDict):

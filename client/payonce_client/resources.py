@@ -206,6 +206,7 @@ class Payments(Resource):
         | models.WebhookItem
         | models.JournalItem
         | models.CaseItem
+        | models.FallbackItem
     ]:
         """Everything that happened to a payment, oldest first."""
         return Listing(
@@ -216,7 +217,8 @@ class Payments(Resource):
             | models.AttemptItem
             | models.WebhookItem
             | models.JournalItem
-            | models.CaseItem,
+            | models.CaseItem
+            | models.FallbackItem,
         )
 
 
@@ -549,6 +551,7 @@ class AsyncPayments(AsyncResource):
         | models.WebhookItem
         | models.JournalItem
         | models.CaseItem
+        | models.FallbackItem
     ]:
         """Everything that happened to a payment, oldest first."""
         return AsyncListing(
@@ -559,7 +562,8 @@ class AsyncPayments(AsyncResource):
             | models.AttemptItem
             | models.WebhookItem
             | models.JournalItem
-            | models.CaseItem,
+            | models.CaseItem
+            | models.FallbackItem,
         )
 
 

@@ -51,6 +51,10 @@ def hear(record: Record, setup_id: str, fact: PaymentFact, *, is_reply: bool) ->
         return
     if ending := _ENDS_AS.get(fact.status):
         end(record, setup, ending, EXPIRED if ending == "expired" else fact.failure or _DECLINED)
+    elif fact.status is Reported.AGREED:
+        if not any(each.kind is Kind.SETUP for each in record.open_operations(setup_id)):
+            record.add_operation(setup, Kind.SETUP)
+            _change(record, setup, status="pending", next_action=None)
     elif is_reply:
         status = "requires_action" if fact.status is Reported.REQUIRES_ACTION else "pending"
         names = {"provider_reference": fact.payment_reference, "page_reference": fact.page_reference}
@@ -71,7 +75,8 @@ def expire(record: Record, setup_id: str) -> None:
     setup = record.setups[setup_id]
     if not setup.is_open or any(each.kind is Kind.CANCEL for each in record.open_operations(setup_id)):
         return
-    if setup.is_named and record.adapters[setup.provider_id].can_look_up:
+    adapter = record.adapters[setup.provider_id]
+    if setup.is_named and adapter.can_look_up and adapter.can_cancel_unpaid:
         record.add_operation(setup, Kind.CANCEL)
     else:
         end(record, setup, "expired", EXPIRED)

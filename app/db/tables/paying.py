@@ -77,6 +77,8 @@ payments = Table(
     optional("page_reference", Text),
     optional("method", JSONB),
     required("redacted", Boolean),
+    optional("routes", JSONB),
+    optional("hold_reference", Text),
     Index("payments_by_customer_id", "customer_id", "created_at", "id", postgresql_where="customer_id IS NOT NULL"),
     Index("payments_by_time", "merchant_id", "created_at", "id"),
     Index("payments_by_state", "state", "merchant_id", "created_at", "id"),

@@ -5,18 +5,20 @@ from app.payments.requests import CaptureRequest, RefundRequest
 from app.payments.rules import endings, postings, recipients, refunds, splits
 from app.payments.rules.draft import Draft, Mark
 from app.payments.rules.inputs import Begin, Cancel, Close, Redact, Refresh
-from app.payments.rules.model import Refund
+from app.payments.rules.model import Payment, Refund
 from app.payments.rules.postings import Tries
 from app.payments.states import ENDED, PAID, State
-from app.providers.contract import Kind
+from app.providers.contract import Adapter, Kind
 
 
 def begin(draft: Draft, _: Begin) -> None:
-    draft.add_operation(Kind.CUSTOMER if draft.payment.needs_customer(draft.record.adapter) else first_kind(draft))
+    draft.add_operation(first_kind(draft.payment, draft.record.adapter))
 
 
-def first_kind(draft: Draft) -> Kind:
-    return Kind.PAGE if draft.payment.checkout else draft.record.adapter.first_operation
+def first_kind(payment: Payment, adapter: type[Adapter]) -> Kind:
+    if payment.needs_customer(adapter):
+        return Kind.CUSTOMER
+    return Kind.PAGE if payment.checkout else adapter.first_operation
 
 
 def capture(draft: Draft, request: CaptureRequest) -> Mark:

@@ -31,7 +31,7 @@ class Standing(IntEnum):
     """The columns of the table."""
 
     UNDECIDED = 0  # Submitted, unknown, or waiting for the shopper.
-    PROCESSING = 1
+    PROCESSING = 1  # At the provider, or we are charging what the shopper agreed to on a page.
     HELD = 2
     RETRYING = 3  # Its capture failed, and the provider may try it again.
     PAID = 4
@@ -66,6 +66,19 @@ def wait_unless_webhook(draft: Draft, fact: PaymentFact) -> Mark | None:
     """A webhook most likely tells of the challenge that came before. If there is a new one, a look-up shows it."""
     is_stale = draft.cause.source == "webhook" or draft.payment.checkout
     return note_id(draft, fact) if is_stale else wait(draft, fact)
+
+
+def charge(draft: Draft, fact: PaymentFact) -> Mark | None:
+    """The shopper's return, the webhook and the sweep can each bring this, and the first starts the one charge."""
+    payment, asked_by = draft.payment, draft.operations.get(draft.cause.reference or "")
+    if (mark := note_id(draft, fact)) or not payment.checkout or payment.closing_as:
+        return mark
+    # A page still reads as agreed after a decline, so then only the shopper's own doing counts.
+    was_declined = any(each.kind is Kind.CHARGE for each in draft.operations.values())
+    if not (was_declined and asked_by and asked_by.kind is Kind.PAGE):
+        draft.add_operation(Kind.CHARGE, details={"page": payment.next_action})
+        draft.enter(State.PROCESSING)
+    return None
 
 
 def read_page(draft: Draft, fact: PaymentFact) -> None:
@@ -161,6 +174,8 @@ MEANING: dict[Reported, tuple[Cell, Cell, Cell, Cell, Cell, Cell, Cell]] = {
         (note_id,   note_id,             stale,              stale,     stale,      stale,         stale),
     Reported.REQUIRES_ACTION:
         (wait,      wait_unless_webhook, stale,              stale,     stale,      stale,         stale),
+    Reported.AGREED:
+        (charge,    stale,               stale,              stale,     stale,      stale,         stale),
     Reported.PROCESSING:
         (wait,      wait,                stale,              stale,     stale,      stale,         stray_hold),
     Reported.AUTHORISED:
@@ -184,6 +199,7 @@ MEANING: dict[Reported, tuple[Cell, Cell, Cell, Cell, Cell, Cell, Cell]] = {
 MEANING_OF_ONE_TRY: dict[Reported, Cell] = {
     Reported.PREPARED: stale,
     Reported.REQUIRES_ACTION: stale,
+    Reported.AGREED: stale,
     Reported.PROCESSING: read_page,
     Reported.DECLINED: read_page,
     Reported.FAILED: read_page,
@@ -201,6 +217,8 @@ def reported(draft: Draft, fact: PaymentFact) -> Mark | None:
         # A webhook may not sign the token, so it only fills a gap, and a reply overrules it.
         fact = replace(fact, saved_payment_method=None)
 
+    if draft.elsewhere:
+        return MEANING[fact.status][Standing.ANOTHER](draft, fact)
     is_another = payment.is_not(fact.payment_reference)
     if is_another and payment.vouched_for == "reference":
         if fact.status is Reported.FAILED and draft.cause.source != "operator":
@@ -209,6 +227,8 @@ def reported(draft: Draft, fact: PaymentFact) -> Mark | None:
             return Mark.EARLY
         is_another = False
     standing = Standing.ANOTHER if is_another else standing_of(payment)
+    if standing is Standing.UNDECIDED and payment.checkout and draft.open_operations([Kind.CHARGE]):
+        standing = Standing.PROCESSING  # The shopper has left the page, whatever an earlier read of it says.
     cell = MEANING[fact.status][standing]
     if standing in (Standing.UNDECIDED, Standing.PROCESSING) and _is_one_try(draft, fact):
         cell = MEANING_OF_ONE_TRY.get(fact.status, cell)

@@ -40,6 +40,8 @@ def capture_difference(draft: Draft, amount: int) -> str | None:
 def identify(draft: Draft, fact: PaymentFact) -> None:
     """The first id stands, unless a person typed it."""
     payment = draft.payment
+    if draft.elsewhere:
+        return
     if fact.payment_reference and (payment.provider_reference is None or payment.vouched_for == "reference"):
         draft.change(provider_reference=fact.payment_reference)
     _note_method(draft, fact)
@@ -48,6 +50,7 @@ def identify(draft: Draft, fact: PaymentFact) -> None:
 def paid_with(draft: Draft, fact: PaymentFact) -> None:
     draft.change(
         charge_reference=draft.payment.charge_reference or fact.charge_reference,
+        hold_reference=draft.payment.hold_reference or fact.hold_reference,
         saved_payment_method=fact.saved_payment_method or draft.payment.saved_payment_method,
         vouched_for=None,
     )

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from app.cases.kinds import CaseKind, Problem
 from app.frozen import replace
 from app.ledger.entries import Journal
 from app.operations.model import Operation, Status
 from app.operations.planning import Next
-from app.payments.rules.model import Cause, Dispute, Payment, Record, Refund
+from app.payments.rules.model import Cause, Dispute, Payment, Record, Refund, Route
 from app.payments.states import ENDED, PAID, State
 from app.providers.contract import Kind
 from app.providers.facts import Failure, ProviderFact
@@ -84,6 +84,9 @@ class Draft:
         self.due: list[Operation] = []
         self.cases: list[Problem | Closing] = []
         self.events: list[Event] = []
+        # The account that the input came from, if the payment names it and is not at it.
+        is_here = cause.provider_id == record.payment.provider_id
+        self.elsewhere = None if is_here else record.payment.route_at(cause.provider_id)
 
     def decision(self, verdict: Verdict, next_step: Next | None = None) -> Decision:
         after = replace(
@@ -95,10 +98,18 @@ class Draft:
             journals=tuple(self.journals),
             open_cases=frozenset(self.open_cases),
         )
+        if self.payment.provider_id != self.record.payment.provider_id:
+            route = cast(Route, self.payment.route_at(self.payment.provider_id))
+            after = replace(after, adapter=after.adapters[route["kind"]], clearing_account=route["clearing_account"])
         consequences = {name: getattr(self, name) for name in ("cause", "transitions", "due", "cases", "events")}
         return Decision(before=self.record, after=after, verdict=verdict, next=next_step, **consequences)
 
     # The payment
+
+    @property
+    def clearing_account(self) -> str:
+        """Where the input's money moved."""
+        return self.elsewhere["clearing_account"] if self.elsewhere else self.record.clearing_account
 
     def change(self, **fields: Any) -> None:
         if any(getattr(self.payment, name) != value for name, value in fields.items()):

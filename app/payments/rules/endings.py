@@ -26,14 +26,38 @@ def close(draft: Draft, ask: Close) -> None:
     payment = draft.payment
     if payment.closing_as or payment.state in PAID | ENDED:
         return
-    # Without an id or a send, the provider has nothing that could take the money.
-    is_there = payment.is_named or charge_may_have_arrived(draft)
+    is_there = _could_take_money(draft)
     for charge in draft.open_operations(CHARGING):
         draft.set_status(charge.id, Status.WAITING)
     draft.add_operation(Kind.CANCEL, due=is_there)
     draft.change(closing_as=ask.as_state, failure=ask.failure)
     if not is_there:
         draft.enter(ask.as_state, ask.failure)
+
+
+def _could_take_money(draft: Draft) -> bool:
+    if draft.record.adapter.can_cancel_unpaid:
+        return draft.payment.is_named or charge_may_have_arrived(draft)
+    charges = draft.open_operations([Kind.CHARGE])
+    is_under_way = any(each.is_in_doubt or each.status is Status.WAITING for each in charges)
+    return is_under_way or draft.payment.state is State.AUTHORISED
+
+
+def reopen_page(draft: Draft, news: NoEffect) -> None:
+    """The charge that the shopper agreed to was declined, which ends nothing while they can choose again."""
+    page = (draft.operations[news.operation_id].details or {}).get("page")
+    if page is None:
+        had_no_effect(draft, news)
+        return
+    draft.set_status(news.operation_id, Status.FAILED, news.failure)
+    draft.enter(State.REQUIRES_ACTION)
+    draft.change(next_action=page)
+
+
+def page_is_gone(draft: Draft, _: object) -> None:
+    """Where only our charge can take money, a page that cannot be read has lapsed. Elsewhere that proves nothing."""
+    if draft.payment.state is State.REQUIRES_ACTION and not draft.record.adapter.can_cancel_unpaid:
+        close(draft, Close(State.EXPIRED, _UNPAID))
 
 
 def expire(draft: Draft, _: Expire) -> None:
@@ -60,6 +84,7 @@ def leave_page(draft: Draft) -> None:
 
 def charge_may_have_arrived(draft: Draft) -> bool:
     charges = [each for each in draft.operations.values() if each.kind is Kind.CHARGE]
+    charges = [each for each in charges if each.status is not Status.FAILED]
     return any(each.status is not Status.QUEUED or each.may_have_arrived for each in charges)
 
 

@@ -1,15 +1,18 @@
 """A payment and what belongs to it, as rules see them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 from app.customers.rules.model import Presented
 from app.ledger.entries import Journal
 from app.operations.model import Operation
 from app.payments.states import PAID, State
 from app.providers.contract import Adapter, Kind
-from app.providers.facts import DisputeStatus, Failure, failure
+from app.providers.facts import DisputeStatus, Failure, Method, failure
 
 # The operations that get a payment its first answer.
 CHARGING = (Kind.CUSTOMER, Kind.PREPARE, Kind.CHARGE, Kind.PAGE)
@@ -24,11 +27,25 @@ class Cause:
     reference: str | None = None
     actor: str = "payonce"
     reason: str | None = None
+    provider_id: str | None = None  # The account that a webhook or a report came from.
 
     @property
     def is_request(self) -> bool:
         """Somebody asks for something, which limits may refuse. An `operator` instead vouches for what has happened."""
         return self.source in ("api", "console")
+
+
+class Route(TypedDict):
+    """A provider account that a payment may be taken at, and what it is charged to there."""
+
+    provider_id: str
+    name: str
+    kind: str
+    clearing_account: str
+    payment_method: str
+    payment_method_id: str | None
+    customer: str | None
+    method: Method | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +65,9 @@ class Payment(Presented):
     provider_metadata: dict[str, str] | None = None
     splits: list[dict[str, Any]] | None
     platform_fee: dict[str, Any] | None
+    routes: list[Route] | None = None  # If it has fallbacks: its first account, and then those.
     charge_reference: str | None = None
+    hold_reference: str | None = None
     saved_payment_method: str | None = None
     amount_captured: int = 0
     amount_refunded: int = 0
@@ -79,6 +98,9 @@ class Payment(Presented):
     def awaits_second_try(self) -> bool:
         """Its capture failed, and the provider may make it again."""
         return self.state is State.PROCESSING and self.failure is not None and self.closing_as is None
+
+    def route_at(self, provider_id: str | None) -> Route | None:
+        return next((each for each in self.routes or () if each["provider_id"] == provider_id), None)
 
     def is_not(self, reference: str | None) -> bool:
         """Whether the provider speaks of a second object of its own that carries this payment's tag."""
@@ -137,6 +159,7 @@ class Record:
     adapter: type[Adapter]
     clearing_account: str
     now: datetime  # By the database's clock.
+    adapters: Mapping[str, type[Adapter]] = field(default_factory=dict, compare=False, repr=False)  # By kind.
     operations: tuple[Operation, ...] = ()
     refunds: tuple[Refund, ...] = ()
     disputes: tuple[Dispute, ...] = ()

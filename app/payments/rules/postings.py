@@ -52,7 +52,7 @@ class Tries:
     def make(self, number: int, amount: int, currency: str, shares: Mapping[str, int]) -> Journal:
         sign = 1 if self.kind == "capture" else -1
         entries = [
-            debit(self.draft.record.clearing_account, sign * amount, currency),
+            debit(self.draft.clearing_account, sign * amount, currency),
             *(credit(account, sign * share, currency) for account, share in sorted(shares.items())),
             credit(SUSPENSE, sign * (amount - sum(shares.values())), currency),
         ]
@@ -68,7 +68,7 @@ class Tries:
     def undo_in_suspense(self, kind: str, amount: int) -> None:
         """For a capture that refunds were made from, which leaves no whole sale to reverse."""
         draft, currency = self.draft, self.draft.payment.currency
-        entries = [debit(SUSPENSE, amount, currency), credit(draft.record.clearing_account, amount, currency)]
+        entries = [debit(SUSPENSE, amount, currency), credit(draft.clearing_account, amount, currency)]
         _post_movement(draft, kind, self._name(self.count), entries, "The capture failed after a refund.")
 
     def correct(self, reason: str) -> None:
@@ -96,7 +96,7 @@ def dispute(draft: Draft, moved: DisputeMovement, currency: str, *, borne_by: st
         return
     withdrawn, currency = moved.kind == "dispute", moved.currency or currency
     amount = moved.amount if withdrawn else -moved.amount
-    entries = [debit(borne_by, amount, currency), credit(draft.record.clearing_account, amount, currency)]
+    entries = [debit(borne_by, amount, currency), credit(draft.clearing_account, amount, currency)]
     reason = "The provider withdrew disputed funds." if withdrawn else "The provider returned disputed funds."
     _post_movement(draft, moved.kind, moved.reference, entries, reason)
 
@@ -139,7 +139,7 @@ def captured_shares(draft: Draft) -> Shares:
     shares: Counter[str] = Counter()
     for journal in draft.journals:
         for entry in journal.entries if journal.kind in _CAPTURE_KINDS else ():
-            if entry.account not in (SUSPENSE, draft.record.clearing_account):
+            if entry.account.partition(":")[0] not in (SUSPENSE, "psp_clearing"):
                 shares[entry.account] -= entry.amount
     return dict(+shares)
 
@@ -182,7 +182,8 @@ def _reverse(draft: Draft, journal: Journal, kind: str, reason: str) -> None:
 
 
 def _post_movement(draft: Draft, kind: str, name: str, entries: Iterable[Entry], reason: str) -> Journal:
-    return _post(draft, kind, name, entries, reason, draft.payment.provider_id)
+    provider_id = draft.elsewhere["provider_id"] if draft.elsewhere else draft.payment.provider_id
+    return _post(draft, kind, name, entries, reason, provider_id)
 
 
 def _post(

@@ -22,7 +22,7 @@ _OPERATION_STATUS = {"pending": Status.WAITING, "succeeded": Status.SUCCEEDED, "
 def reported(draft: Draft, fact: RefundFact) -> Mark | None:
     refund = _named(draft, fact)
     if refund is None and draft.payment.is_not(fact.payment_reference):
-        _of_another_payment(draft, fact)
+        of_another_payment(draft, fact)
         return None
     is_made_now = fact.status == "succeeded" and fact.try_number > Tries(draft, "refund", fact.reference).count
     if draft.payment.state not in PAID | ENDED and (refund is None or is_made_now):
@@ -86,7 +86,7 @@ def _awaiting_second_try(draft: Draft, fact: RefundFact) -> Refund | None:
     return next((each for each in waiting if each.amount == fact.amount), None)
 
 
-def _of_another_payment(draft: Draft, fact: RefundFact) -> None:
+def of_another_payment(draft: Draft, fact: RefundFact) -> None:
     """That payment's money is in suspense, and so is its refund."""
     tries = Tries(draft, "refund", fact.reference)
     may_be_release = fact.may_be_release and draft.payment.capture == "manual"

@@ -7,7 +7,7 @@ from app import money
 from app.cases.kinds import CaseKind
 from app.operations.model import Status
 from app.payments import states
-from app.payments.rules import captures, charges, disputes, endings, postings, refunds
+from app.payments.rules import captures, charges, disputes, endings, fallbacks, postings, refunds
 from app.payments.rules.draft import Draft, Event, Mark, Transition, Verdict, last_operation
 from app.payments.rules.inputs import Move
 from app.payments.rules.model import CHARGING, Payment
@@ -63,6 +63,12 @@ def apply(draft: Draft, rule: Callable[[Draft, T], Mark | None], given: T) -> Ve
 
 def hear(draft: Draft, fact: ProviderFact) -> Verdict:
     """Apply the provider's word. Facts repeat and arrive out of order, so a stale one changes nothing."""
+    if fallbacks.is_echo(draft, fact):
+        return "no_change"
+    if draft.elsewhere:
+        verdict = apply(draft, fallbacks.heard_elsewhere, fact)
+        apply(draft, fallbacks.stop_sending, fact)
+        return verdict
     if draft.payment.state is State.CREATED and isinstance(fact, PaymentFact):
         # The provider knows of a call that we do not, as after a restore from backup.
         apply(draft, endings.moved, Move(State.SUBMITTED))
@@ -92,7 +98,10 @@ def _follow_state(draft: Draft) -> None:
     payment = draft.payment
     statuses = _OPERATIONS_AFTER.get(payment.state, {})
     for operation in draft.open_operations(statuses):
-        draft.set_status(operation.id, statuses[operation.kind], payment.failure)
+        # The charge that a shopper has just agreed to on a page is still to be sent.
+        is_next = payment.checkout and operation.kind is Kind.CHARGE and not operation.attempts
+        if not (is_next and payment.state is State.PROCESSING):
+            draft.set_status(operation.id, statuses[operation.kind], payment.failure)
     if payment.state in PAID | ENDED:
         draft.close_case(CaseKind.CANCEL_REFUSED, payment.id, f"The payment is {payment.state}.")
 

@@ -9,12 +9,12 @@ from app.operations import planning
 from app.operations.details import Details, stand_ins
 from app.operations.model import Operation, Result, Status
 from app.operations.planning import Call, Next, Situation, Turn
-from app.payments.rules import asking, endings, steps
+from app.payments.rules import asking, endings, fallbacks, steps
 from app.payments.rules.draft import Draft, Verdict
 from app.payments.rules.inputs import Close, Move, NoEffect
 from app.payments.rules.model import CHARGING
 from app.payments.states import State
-from app.providers.contract import Accepted, Answered, Done, Kind, Order, Outcome, Refused
+from app.providers.contract import Accepted, Answered, Done, Kind, NotFound, Order, Outcome, Refused
 from app.providers.facts import PaymentFact, ProviderFact, Reported, Tag, failure
 
 _TOO_LATE = failure("not_sent", "The provider could not be reached in time, and nothing was sent.")
@@ -27,6 +27,10 @@ _After = Literal["done", "again"] | Operation
 
 def take(draft: Draft, turn: Turn) -> Next:
     after = _record(draft, *turn.answered) if turn.answered else draft.operations[turn.operation_id]
+    present = after if isinstance(after, Operation) else draft.operations[turn.operation_id]
+    if turn.is_unreachable and fallbacks.can_move_on(draft, present):
+        steps.apply(draft, fallbacks.move_on, present)
+        return Next(turn.operation_id, "done")
     if not isinstance(after, Operation):
         return Next(turn.operation_id, after)
     if not after.is_open:
@@ -63,6 +67,8 @@ def order_of(draft: Draft, operation: Operation, installation: str, details: Det
         customer_id=payment.customer_id,
         payment_reference=payment.provider_reference,
         page_reference=payment.page_reference,
+        hold_reference=payment.hold_reference,
+        charge_reference=payment.charge_reference,
         refund_reference=refund.provider_reference if refund else None,
         details=operation.details,
     )
@@ -107,6 +113,9 @@ def _record(draft: Draft, call: Call, outcome: Outcome) -> _After:
     if fact and steps.hear(draft, replace(fact, tag=call.order.tag)) == "unexpected":
         _answer(draft, call, result := "unexpected", detail)
 
+    if isinstance(outcome, NotFound):
+        steps.apply(draft, endings.page_is_gone, outcome)
+
     # That fact, or a webhook that beat it, may have closed the operation.
     operation = draft.operations[call.situation.operation.id]
     if not operation.is_open:
@@ -123,7 +132,8 @@ def _record(draft: Draft, call: Call, outcome: Outcome) -> _After:
     if isinstance(outcome, Done):
         return _after_done(draft, operation, outcome)
     if isinstance(outcome, Refused):
-        steps.apply(draft, endings.had_no_effect, NoEffect(operation.id, outcome.failure))
+        rule = endings.reopen_page if outcome.reopens_page else endings.had_no_effect
+        steps.apply(draft, rule, NoEffect(operation.id, outcome.failure))
         return "done"
     return _after_answer(draft, call, operation, fact)
 
@@ -132,7 +142,7 @@ def _after_done(draft: Draft, operation: Operation, done: Done) -> _After:
     if operation.kind is Kind.CUSTOMER:
         draft.set_status(operation.id, Status.SUCCEEDED)
         draft.change(customer=done.reference)
-        return draft.add_operation(asking.first_kind(draft), due=False)
+        return draft.add_operation(asking.first_kind(draft.payment, draft.record.adapter), due=False)
     # A page was told to close. The shopper may have paid first, so only a read can end the payment.
     draft.set_status(operation.id, Status.WAITING)
     return "again"
@@ -147,7 +157,7 @@ def _after_answer(draft: Draft, call: Call, operation: Operation, fact: Provider
     if operation.kind is Kind.PREPARE and status is Reported.PREPARED:
         draft.set_status(operation.id, Status.SUCCEEDED)
         return draft.add_operation(Kind.CHARGE, due=False)
-    if operation.kind is Kind.CAPTURE and status is Reported.PROCESSING:
+    if operation.kind in (Kind.CHARGE, Kind.CAPTURE) and status is Reported.PROCESSING:
         draft.set_status(operation.id, Status.WAITING)
         return "done"
     if call.attempt.kind == "send":
@@ -159,7 +169,7 @@ def _after_answer(draft: Draft, call: Call, operation: Operation, fact: Provider
     # A look-up shows no trace of the send, which may still be on its way.
     if call.situation.can_replay:
         return "again"
-    if operation.kind is Kind.CHARGE and status is Reported.PREPARED:
+    if operation.kind is Kind.CHARGE and status is Reported.PREPARED and draft.record.adapter.can_cancel_unpaid:
         ending = (State.EXPIRED, endings.TIME_IS_UP) if call.situation.has_expired else (State.FAILED, _NEVER_COMPLETED)
         steps.apply(draft, endings.close, Close(*ending))
     else:
@@ -176,5 +186,5 @@ def _mark_unknown(draft: Draft, operation_id: str) -> None:
     """Only a doubtful charge makes the payment unknown. Any other operation keeps the doubt to itself."""
     if (operation := draft.operations[operation_id]).status is Status.QUEUED:
         draft.set_status(operation_id, Status.UNKNOWN)
-        if operation.kind is Kind.CHARGE and draft.payment.state is State.SUBMITTED:
+        if operation.kind is Kind.CHARGE and draft.payment.state in (State.SUBMITTED, State.PROCESSING):
             steps.apply(draft, endings.moved, Move(State.UNKNOWN))

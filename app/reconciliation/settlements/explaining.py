@@ -93,7 +93,12 @@ def _explain(conn: Connection, line: AnyRow, wait: str, actor: str) -> None:
     loading.lock(conn, [line.payment_id])
     conn.execute(_WAIT_FOR_LOCKS, {"wait": usual})
     if _is_expected(loading.read(conn, {line.payment_id: []})[line.payment_id], line):
-        guard.apply(conn, line.payment_id, fact_of(line), Cause("settlement", line.import_id, actor))
+        guard.apply(
+            conn,
+            line.payment_id,
+            fact_of(line),
+            Cause("settlement", line.import_id, actor, provider_id=line.provider_id),
+        )
 
 
 def fact_of(line: AnyRow) -> ProviderFact:

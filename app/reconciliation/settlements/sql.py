@@ -9,6 +9,7 @@ from sqlalchemy import Connection, text
 from app import db
 from app.db import Json
 from app.merchants.provider_accounts import ProviderAccount
+from app.payments.owners import NAMES_THE_ACCOUNT
 from app.providers.lines import MOVEMENT_KINDS
 
 STORED_COLUMNS = """
@@ -25,12 +26,12 @@ HAS_JOURNAL = """EXISTS (
 )"""
 
 # The payment that line `l` is about. A second object at the provider is known by its journal.
-PAYMENT_ID = """coalesce(
+PAYMENT_ID = f"""coalesce(
     (SELECT id FROM payments WHERE provider_reference = l.payment_reference AND provider_id = :provider_id),
     (SELECT payment_id FROM journals
      WHERE reference = l.payment_reference AND kind = 'capture' AND provider_id = :provider_id),
     (SELECT id FROM payments WHERE charge_reference = l.charge_reference AND provider_id = :provider_id LIMIT 1),
-    (SELECT id FROM payments WHERE id = l.tagged_payment_id AND provider_id = :provider_id)
+    (SELECT id FROM payments WHERE id = l.tagged_payment_id AND {NAMES_THE_ACCOUNT})
 )"""
 
 # A capture goes by its payment's reference, which some reports leave out.
@@ -40,7 +41,7 @@ REFERENCE = f"""coalesce(
      WHERE reference = l.reference || '#again' AND kind = l.kind AND provider_id = :provider_id),
     l.reference,
     CASE WHEN l.kind IN ('capture', 'capture_failure')
-        THEN (SELECT provider_reference FROM payments WHERE id = {PAYMENT_ID}) END
+        THEN (SELECT provider_reference FROM payments WHERE id = {PAYMENT_ID} AND provider_id = :provider_id) END
 )"""
 
 # Of a line that is about no payment of ours. Fees and payouts have no tag, and are the merchant's all the same.
