@@ -27,7 +27,7 @@ class Shape:
 # `python -m bench.tuning` searches from here for the best on a given machine.
 _TUNED = {
     "payonce": (Shape(1, 2, 64), Shape(1, 2, 128)),
-    "textbook": (Shape(2, 2, 8), Shape(2, 2, 48)),
+    "textbook": (Shape(2, 2, 16), Shape(2, 2, 48)),
     "dbos": (Shape(1, 2, 16), Shape(1, 2, 64)),
     "released": (Shape(1, 2, 64), Shape(1, 2, 128)),
     "floor": (Shape(1, 1, 16), Shape(1, 1, 256)),

@@ -200,7 +200,9 @@ operations = Table(
     optional("provider_id", Text),
     Index("operations_by_payment", "payment_id", "created_at"),
     Index("operations_open", "id", postgresql_where="closed_at IS NULL"),
-    Index("operations_one_charge", "payment_id", unique=True, postgresql_where="kind = 'charge'"),
+    Index(
+        "operations_one_charge", "payment_id", unique=True, postgresql_where="kind = 'charge' AND status <> 'failed'"
+    ),
     Index("operations_one_per_refund", "refund_id", unique=True, postgresql_where="refund_id IS NOT NULL"),
 )
 
