@@ -13,8 +13,8 @@ from stripe.params.reporting import ReportRunCreateParamsParameters
 
 from payonce.sandbox.simulator import Control, gateway
 from payonce.sandbox.simulator.cards import CARDS
-from payonce.sandbox.simulator.stripe import STRIPE
 from payonce.sandbox.simulator.stripe import api as routes
+from payonce.sandbox.simulator.stripe import errors
 from payonce.sandbox.simulator.stripe.commands import COMMANDS
 from payonce.sandbox.simulator.stripe.objects import EVENT_TYPES
 from tests.providers.stripe_types import fields, listed, params_type, reply_problems
@@ -56,7 +56,7 @@ def said(simulator):
                 flow(client.v1, control)
             said.bodies.extend(json.loads(webhook.body) for webhook in control.held_webhooks())
         mistakes(client, control)
-    said.bodies.append(json.loads(STRIPE.refusal(409).body))  # only a race brings it out
+    said.bodies.append(json.loads(errors.refusal(409).body))  # only a race brings it out
     return said
 
 

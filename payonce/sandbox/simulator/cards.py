@@ -36,6 +36,7 @@ class Card:
     decline: Decline | None = None
     declines_only_charges: bool = False  # so it can still be saved
     refusal_is_unnamed: bool = False  # only at Adyen: no reference in the reply, and no webhook
+    declines_in_capture: bool = False  # only at PayPal: the order completes, and its capture is declined
     challenges: bool = False
     stays_processing: bool = False
     refunds_fail: bool = False
@@ -58,6 +59,7 @@ CARDS = {
     "pm_sandbox_slowReply": Card(fault=Fault("slow", seconds=3)),
     "pm_sandbox_processing": Card(stays_processing=True),
     "pm_sandbox_refusedUnnamed": Card(decline=DECLINED, refusal_is_unnamed=True),
+    "pm_sandbox_captureDeclined": Card(decline=DECLINED, declines_in_capture=True),
     "pm_sandbox_ideal": Card(type="ideal"),
     "pm_sandbox_sepaDebit": Card(type="sepa_debit", last4="3000", stays_processing=True),
 }

@@ -17,6 +17,7 @@ class Control:
     """Watches and steers one account, from any thread or process. A refusal raises ControlError.
 
     At Adyen, a payment or a refund is named by its PSP reference or by the merchant's `reference`.
+    At PayPal, a payment is named by its order's id, and the key is the app's secret.
     """
 
     def __init__(self, url: str, api_key: str) -> None:
@@ -149,19 +150,32 @@ class Control:
     def close_dispute(self, dispute_id: str, won: bool) -> None:
         self._send("close_dispute", dispute_id=dispute_id, won=won)
 
+    # What happens at two of the providers
+
+    def pages(self) -> list[Json]:
+        """Stripe's Checkout Sessions, or PayPal's orders and setup tokens, as they are now and oldest first."""
+        return list(self._send("pages"))
+
+    def pay_on_page(self, page: str, token: str = "pm_card_visa") -> Json:
+        """Submit a hosted page, named by its URL or id, with a test token. Returns the page as it is then.
+
+        At PayPal this only approves. The token decides what the capture will do.
+        """
+        return dict(self._send("pay_on_page", page=page, token=token))
+
+    def configure(self, **settings: bool) -> None:
+        """Switch settings of an Adyen or a PayPal account off or on. Each provider's `settings.py` names them."""
+        self._send("configure", **settings)
+
+    def reverse_chargeback(self, dispute_id: str) -> None:
+        """Give a chargeback's money back. At Adyen this does not decide the dispute; at PayPal it wins a lost one."""
+        self._send("reverse_chargeback", dispute_id=dispute_id)
+
     # What happens only at Stripe
 
     def add_history(self, payments: int, days: float = 30) -> None:
         """Make payments in the past, as the shop's old system would have, some with refunds and disputes."""
         self._send("add_history", payments=payments, days=days)
-
-    def pages(self) -> list[Json]:
-        """Every Checkout Session as it is now, oldest first."""
-        return list(self._send("pages"))
-
-    def pay_on_page(self, page: str, token: str = "pm_card_visa") -> Json:
-        """Submit a hosted page, named by its URL or id, with a test token. Returns the session as it is then."""
-        return dict(self._send("pay_on_page", page=page, token=token))
 
     def challenges_outlive_pages(self, outlive: bool = True) -> None:
         """While on, a page that expires during a challenge leaves its intent open to approval."""
@@ -184,10 +198,6 @@ class Control:
     def component_data(self, token: str = "pm_card_visa") -> Json:
         """What Adyen's form gives a shop once the shopper has typed in this test method."""
         return dict(self._send("component_data", token=token))
-
-    def configure(self, **settings: bool) -> None:
-        """Switch the account's `original_reference`, `payment_methods` or `skip_cvc` off or on."""
-        self._send("configure", **settings)
 
     def approve_late(self, intent_id: str) -> None:
         """Authorise a refused payment or a closed offer after all, under the same PSP reference."""
@@ -216,10 +226,6 @@ class Control:
         """Return a succeeded refund's money with REFUNDED_REVERSED, where `fail_refund` sends REFUND_FAILED."""
         self._send("reverse_refund", refund_id=refund_id)
 
-    def reverse_chargeback(self, dispute_id: str) -> None:
-        """Give a dispute's money back, without deciding the dispute."""
-        self._send("reverse_chargeback", dispute_id=dispute_id)
-
     def dispute_event(self, dispute_id: str, code: str, status: str | None = None) -> None:
         """Send one of a dispute's events that moves no money. `status` is its `disputeStatus`."""
         self._send("dispute_event", dispute_id=dispute_id, code=code, status=status)
@@ -227,6 +233,12 @@ class Control:
     def second_chargeback(self, dispute_id: str) -> None:
         """Withdraw the money of a reversed or won dispute again, for good."""
         self._send("second_chargeback", dispute_id=dispute_id)
+
+    # What happens only at PayPal
+
+    def revoke_tokens(self) -> None:
+        """End every access token before its time."""
+        self._send("revoke_tokens")
 
     # Settlement
 
@@ -251,7 +263,10 @@ class Control:
         self._send("balance_line", category=category, amount=amount, currency=currency)
 
     def report(self, format: str = "balance", first: float | None = None, last: float | None = None) -> str:
-        """A CSV file: "balance", "payout" or "dashboard". The period is in Unix seconds, with both ends."""
+        """A CSV file: "balance", "payout" or "dashboard". The period is in Unix seconds, with both ends.
+
+        PayPal has one format, the Activity download.
+        """
         return str(self._send("report", format=format, first=first, last=last))
 
     # Time

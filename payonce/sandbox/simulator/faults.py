@@ -24,6 +24,8 @@ FAULTS = (
 )
 SLOW_SECONDS = 3.0
 ANY_ACTION = "*"
+# These come and go with a client's caches, so a fault meant for a payment's call must not land on one.
+ONLY_BY_NAME = ("token", "certificate")
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class FaultPlan:
         self._injections, self._tampering, self._rates = [], [], {}
 
     def draw(self, action: Action) -> Fault | None:
-        fault = self._next_injected(action) or self._roll()
+        fault = self._next_injected(action) or (None if action in ONLY_BY_NAME else self._roll())
         if fault is not None:
             self.count += 1
         return fault
@@ -82,14 +84,14 @@ class FaultPlan:
     def tampered(self, action: Action, reply: Reply) -> Reply:
         is_json = JSON.items() <= reply.headers.items()
         for index, (target, fields) in enumerate(self._tampering):
-            if reply.status in (200, 201) and is_json and target in (action, ANY_ACTION):
+            if reply.status in (200, 201) and is_json and _covers(target, action):
                 del self._tampering[index]
                 return replace(reply, body=json.dumps(json.loads(reply.body) | fields))
         return reply
 
     def _next_injected(self, action: Action) -> Fault | None:
         for index, injection in enumerate(self._injections):
-            if injection.action in (action, ANY_ACTION):
+            if _covers(injection.action, action):
                 injection.times_left -= 1
                 if injection.times_left <= 0:
                     del self._injections[index]
@@ -113,6 +115,10 @@ def check_probability(name: str, rate: float) -> None:
 def check_seconds(seconds: float) -> None:
     if not 0 <= seconds < math.inf:
         raise ControlError("seconds must be zero or more")
+
+
+def _covers(target: str, action: Action) -> bool:
+    return target == action or (target == ANY_ACTION and action not in ONLY_BY_NAME)
 
 
 def _check_fault(fault: Fault) -> None:

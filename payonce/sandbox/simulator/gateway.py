@@ -30,13 +30,13 @@ class Hooks(Protocol):
 def serve(provider: Provider, accounts: Accounts, request: Request, hooks: Hooks) -> Reply | None:
     """Returns None when the connection is to be closed without an answer."""
     api_key = provider.api_key(request)
-    if not provider.accepts(api_key):
-        return provider.refusal(401)
+    account = accounts.for_key(api_key) if provider.accepts(api_key) else provider.keyless_account(accounts, request)
+    if account is None:
+        return provider.refusal(401, request)
     action = provider.action(request)
     if action is None:
-        return provider.refusal(404)
+        return provider.refusal(404, request)
 
-    account = accounts.for_key(api_key)
     call = Call(api_key, action, request.path, request.idempotency_key, request.body, time.time())
     with account.lock:
         account.calls.append(call)
@@ -45,7 +45,7 @@ def serve(provider: Provider, accounts: Accounts, request: Request, hooks: Hooks
     if before_call := hooks.before_call:
         before_call(call)
     with _claim(account, request.idempotency_key) as claimed:
-        reply = _run(provider, account, request, action) if claimed else provider.refusal(409)
+        reply = _run(provider, account, request, action) if claimed else provider.refusal(409, request)
     if after_call := hooks.after_call:
         after_call(call)
     return reply
@@ -60,7 +60,7 @@ def _run(provider: Provider, account: Account, request: Request, action: Action)
     if fault and fault.name in NO_EFFECT:
         return NO_EFFECT[fault.name]
     if fault and fault.name in REFUSALS:
-        return provider.refusal(REFUSALS[fault.name])
+        return provider.refusal(REFUSALS[fault.name], request)
 
     with account.transaction(request.idempotency_key):
         answer = provider.answer(account, request, fault)

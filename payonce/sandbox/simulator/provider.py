@@ -30,10 +30,12 @@ class Provider:
     # Runs in a transaction. It is given the fault because a 500 is stored under the idempotency key.
     answer: Callable[[Account, Request, Fault | None], Answer]
     # The provider's way of saying 401, 404, 409, 429 or 503.
-    refusal: Callable[[int], Reply]
+    refusal: Callable[[int, Request], Reply]
     # Pages for the shopper's browser, which has no key.
     page_prefix: str | tuple[str, ...]
     page: Callable[[Accounts, Request], Reply]
     # Does what fell due while the simulator was stopped or its clock jumped.
     catch_up: Callable[[Account], None]
     commands: Mapping[str, Command]
+    # The account that a call is about, if it is one that needs no key.
+    keyless_account: Callable[[Accounts, Request], Account | None] = lambda accounts, request: None

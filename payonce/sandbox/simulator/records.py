@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Json = dict[str, Any]
-Action = Literal["create", "confirm", "capture", "cancel", "refund", "lookup", "customer", "setup", "detach"]
+Action = Literal[
+    "create", "confirm", "capture", "cancel", "refund", "lookup", "customer", "setup", "detach", "token", "certificate"
+]
 MovementKind = Literal["capture", "capture_failure", "refund", "refund_failure", "dispute", "dispute_reversal"]
 
 

@@ -13,12 +13,13 @@ from typing import Self
 from payonce.sandbox.simulator import commands, gateway
 from payonce.sandbox.simulator.account import Accounts, Site
 from payonce.sandbox.simulator.adyen import ADYEN
+from payonce.sandbox.simulator.paypal import PAYPAL
 from payonce.sandbox.simulator.store import Store
 from payonce.sandbox.simulator.stripe import STRIPE
 from payonce.sandbox.simulator.wire import Reply, Request, json_reply
 
 HOST = "127.0.0.1"
-PROVIDERS = (STRIPE, ADYEN)
+PROVIDERS = (PAYPAL, STRIPE, ADYEN)  # Stripe takes whatever PayPal leaves under /v1/
 MAX_BODY_BYTES = 1 << 20
 STOP_POLL_SECONDS = 0.05
 

@@ -23,7 +23,8 @@ class Request:
 
     @property
     def idempotency_key(self) -> str | None:
-        return (self.headers.get("Idempotency-Key") or None) if self.method == "POST" else None
+        key = self.headers.get("Idempotency-Key") or self.headers.get("PayPal-Request-Id")
+        return key if key and self.method == "POST" else None
 
 
 @dataclass(frozen=True)

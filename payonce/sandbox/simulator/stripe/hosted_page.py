@@ -3,14 +3,14 @@
 from html import escape
 from urllib.parse import parse_qsl
 
-from payonce.sandbox.simulator import bank
+from payonce.sandbox.simulator import bank, layout
 from payonce.sandbox.simulator.account import Account, Accounts
 from payonce.sandbox.simulator.cards import CARDS
 from payonce.sandbox.simulator.records import Json
 from payonce.sandbox.simulator.stripe import session_status, sessions
 from payonce.sandbox.simulator.stripe.amounts import UNITS
 from payonce.sandbox.simulator.stripe.errors import ApiError
-from payonce.sandbox.simulator.wire import HTML, Reply, Request
+from payonce.sandbox.simulator.wire import Reply, Request
 
 OUTCOMES = {
     "pm_card_visa": "A card that works (Visa 4242)",
@@ -20,20 +20,6 @@ OUTCOMES = {
     "pm_sandbox_ideal": "iDEAL, approved at the bank",
     "pm_sandbox_sepaDebit": "SEPA debit, which takes days",
 }
-HEAD = """<!doctype html>
-<html lang="en">
-<meta name="viewport" content="width=device-width">
-<title>Sandbox checkout</title>
-<style>
-  body { font: 1rem/1.4 system-ui; max-width: 26rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-  fieldset { border: 1px solid #bbb; border-radius: .4rem; margin: 1rem 0 }
-  label { display: flex; gap: .5rem; align-items: baseline; padding: .5rem 0 }
-  button { font: inherit; width: 100%; padding: .75rem; border: 0; border-radius: .4rem; background: #235; color: #fff }
-  [role=alert] { padding: .75rem; border-radius: .4rem; background: #fee; color: #900 }
-</style>
-<h1>Sandbox checkout</h1>
-<p>This is a test. No real money moves.</p>
-"""
 
 
 def page(accounts: Accounts, request: Request) -> Reply:
@@ -95,15 +81,8 @@ def _show(account: Account, session: Json, problem: str | None = None) -> Reply:
 
 
 def _form(session: Json, *, saves: bool) -> str:
-    options = "\n".join(
-        f'<label><input type="radio" name="token" value="{token}"{"" if position else " checked"}>'
-        f"{OUTCOMES[token]}</label>"
-        for position, token in enumerate(_offered(session))
-    )
     return f"""<form method="post">
-<fieldset><legend>Payment method</legend>
-{options}
-</fieldset>
+{layout.choices({token: OUTCOMES[token] for token in _offered(session)})}
 <p>Your payment method will {"be saved for later payments" if saves else "not be saved"}.</p>
 <button>{"Save" if session["mode"] == "setup" else "Pay"}</button>
 </form>"""
@@ -130,4 +109,4 @@ def _success_url(session: Json) -> str:
 
 
 def _html(body: str, status: int = 200) -> Reply:
-    return Reply(status, f"{HEAD}{body}\n</html>\n", HTML | {"Cache-Control": "no-store"})
+    return layout.page("Sandbox checkout", body, status)
