@@ -18,6 +18,7 @@ from app.operations.dispatch import Throttle
 from app.payments import guard, loading, owners
 from app.payments.rules.inputs import Disown
 from app.payments.rules.model import Cause
+from app.payments.verifying import Verifier
 from app.providers.contract import Answered, NotFound, NotSent, Outcome, Unknown
 from app.providers.facts import MethodNews, PaymentFact, Prompt, ProviderFact, Remark, Reported, ReportReady
 from app.settings import Settings
@@ -36,13 +37,14 @@ class _Stored:
     body: bytes
     result: str | None
     age_seconds: float
+    unverified: bool | None
 
 
 @dataclass(frozen=True)
 class _Read:
     """What the provider gave for a prompt."""
 
-    outcome: Outcome | None
+    outcome: Outcome | MethodNews | None
 
 
 @dataclass
@@ -65,7 +67,8 @@ class _Work:
 
 
 _LOAD = Bulk.select("""
-    SELECT id, provider_id, type, body, result, date_part('epoch', now() - received_at) FROM inbox WHERE id = :id
+    SELECT id, provider_id, type, body, result, date_part('epoch', now() - received_at), unverified
+    FROM inbox WHERE id = :id
 """)
 _RECORD = Bulk(f"""
     UPDATE inbox SET payment_id = coalesce(:payment_id, payment_id), result = :result,
@@ -80,9 +83,14 @@ class Inbox:
     def __init__(self, engine: Engine, settings: Settings, keyring: Keyring, throttle: Throttle) -> None:
         self._settings, self._keyring, self._throttle = settings, keyring, throttle
         self.batches = Batches(engine, self._serve)
+        self._verifier = Verifier(engine, settings, keyring)
 
     def process(self, lease: Lease) -> None:
         work = self.batches((lease, None))
+        if work.stored.unverified:
+            if not self._verifier.verify(lease, work.account, work.stored.body, work.stored.age_seconds):
+                return
+            work = self.batches((lease, None))
         if work.prompt:
             self.batches((lease, self._read(work.account, work.prompt)))
 
@@ -97,12 +105,12 @@ class Inbox:
         accounts = provider_accounts.get_each(conn, {row.provider_id for row in rows})
         works = [_Work(lease, row, accounts[row.provider_id]) for (lease, _), row in zip(asks, rows, strict=True)]
         for work, (_, read) in zip(works, asks, strict=True):
-            if work.stored.result is None:
+            if work.stored.result is None and not work.stored.unverified:
                 self._understand(conn, work, read)
         _place(conn, [work for work in works if work.fact and not _is_for_a_setup(conn, work)], together)
         ready = [work for work in works if work.fact and not (work.prompt or work.result or work.error)]
         _apply(conn, self._keyring, ready, together)
-        self._conclude(conn, [work for work in works if not (work.prompt or work.error)])
+        self._conclude(conn, [work for work in works if not (work.prompt or work.error or work.stored.unverified)])
         return [work.error or work for work in works]
 
     def _understand(self, conn: Connection, work: _Work, read: _Read | None) -> None:
@@ -111,7 +119,7 @@ class Inbox:
             case ReportReady(), _:
                 outbox.enqueue(conn, topics.REPORT, work.stored.id, lane=f"report:{work.account.id}")
                 work.result = "applied"
-            case MethodNews() as news, _:
+            case (MethodNews() as news, _) | (Prompt(), MethodNews() as news):
                 work.result = "applied" if customers.hear_of_method(conn, work.account.id, news) else "not_ours"
             case Prompt(hint=hint) as prompt, _ if read is None:
                 work.prompt, work.fact = prompt, hint if hint and hint.payment_reference else None

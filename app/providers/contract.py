@@ -65,6 +65,7 @@ class Credentials:
     merchant_account: str | None = None
     report_host: str | None = None  # With its scheme.
     report_api_key: str | None = field(default=None, repr=False)
+    client_id: str | None = None  # Where the API key is one half of a login.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,7 +178,7 @@ Outcome = NotSent | Unknown | Refused | Answered | Accepted | Done | NotFound
 
 @dataclass(frozen=True)
 class Notice:
-    """One verified webhook event. A provider that sends it again sends the same `key`.
+    """One webhook event. A provider that sends it again sends the same `key`.
 
     The body is stored, so it should hold no personal details.
     """
@@ -185,6 +186,8 @@ class Notice:
     key: str
     type: str
     body: bytes
+    # Checking it takes a call, so a worker does that. Anyone can send one, so it must be small, with a key of its own.
+    unverified: bool = False
 
 
 class BadWebhook(Refusal):
@@ -192,7 +195,7 @@ class BadWebhook(Refusal):
 
 
 class ProviderUnavailable(Exception):
-    """A report could not be had from the provider. The message is one line, with no secret in it."""
+    """A report or a certificate could not be had from the provider. The message is one line, with no secret in it."""
 
 
 _MOVE_MONEY = (Kind.CHARGE, Kind.REFRESH, Kind.CAPTURE, Kind.REFUND)
@@ -278,7 +281,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def send(self, request: Mapping[str, Any], key: str) -> Outcome:
-        """Make exactly one call. Trouble at the provider or on the way is an outcome, not an exception."""
+        """Send it at most once. Trouble at the provider or on the way is an outcome, not an exception."""
 
     @abstractmethod
     def check_credentials(self) -> str | None:
@@ -286,17 +289,21 @@ class Adapter(ABC):
 
     @abstractmethod
     def verify_webhook(self, body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> list[Notice]:
-        """Raise `BadWebhook` unless one of the secrets signed it."""
+        """Raise `BadWebhook` unless one of the secrets signed it, or its notices are `unverified`. Calls nobody."""
 
     @abstractmethod
     def read_notice(self, body: bytes) -> ProviderFact | Prompt | Remark | ReportReady | MethodNews | None:
         """What a stored notice says, or None if it says nothing that we act on."""
 
+    def verify_notice(self, body: bytes, secrets: Sequence[str]) -> Notice:
+        """For an `unverified` notice: the verified one, `BadWebhook`, or `ProviderUnavailable` to be asked again."""
+        raise NotImplementedError
+
     def look_up(self, order: Order) -> Outcome:
         """If `can_look_up`: read the present state of what the order concerns."""
         raise NotImplementedError
 
-    def read_object(self, prompt: Prompt) -> Outcome | None:
+    def read_object(self, prompt: Prompt) -> Outcome | MethodNews | None:
         """If `read_notice` gives a `Prompt`: read what it names. None if that is nothing that we act on."""
         raise NotImplementedError
 

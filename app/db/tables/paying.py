@@ -231,7 +231,9 @@ inbox = Table(
     optional("result", Text),
     required("received_at", Time),
     optional("processed_at", Time),
+    optional("unverified", Boolean),
     UniqueConstraint("provider_id", "event_key"),
+    Index("inbox_unverified", "provider_id", postgresql_where="unverified"),
     Index("inbox_by_payment", "payment_id", postgresql_where="payment_id IS NOT NULL"),
     Index("inbox_unpruned", "id", postgresql_where="body <> ''"),
 )
