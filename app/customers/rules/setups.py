@@ -47,19 +47,23 @@ def hear(record: Record, setup_id: str, fact: PaymentFact, *, is_reply: bool) ->
         is_ours = fact.page_reference is not None and (is_reply or fact.page_reference == setup.page_reference)
     else:
         is_ours = is_reply or setup.provider_reference in (None, fact.payment_reference)
-    if not (setup.is_open and is_ours):
+    if not (setup.is_open and is_ours) or is_being_saved(record, setup):
         return
     if ending := _ENDS_AS.get(fact.status):
         end(record, setup, ending, EXPIRED if ending == "expired" else fact.failure or _DECLINED)
     elif fact.status is Reported.AGREED:
-        if not any(each.kind is Kind.SETUP for each in record.open_operations(setup_id)):
-            record.add_operation(setup, Kind.SETUP)
-            _change(record, setup, status="pending", next_action=None)
+        record.add_operation(setup, Kind.SETUP)
+        _change(record, setup, status="pending", next_action=None)
     elif is_reply:
         status = "requires_action" if fact.status is Reported.REQUIRES_ACTION else "pending"
         names = {"provider_reference": fact.payment_reference, "page_reference": fact.page_reference}
         named = {name: getattr(setup, name) or value for name, value in names.items()}
         _change(record, setup, status=status, next_action=fact.next_action, encrypted_secrets=None, **named)
+
+
+def is_being_saved(record: Record, setup: Setup) -> bool:
+    """The shopper has agreed on the page, so only the answer to our own call counts from now on."""
+    return bool(setup.checkout) and any(each.kind is Kind.SETUP for each in record.open_operations(setup.id))
 
 
 def refresh(record: Record, setup_id: str, details: dict[str, Any] | None) -> None:

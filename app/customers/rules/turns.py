@@ -9,7 +9,7 @@ from app.operations import planning
 from app.operations.details import Details, stand_ins
 from app.operations.model import Operation, Status
 from app.operations.planning import Call, Next, Situation, Turn
-from app.providers.contract import Answered, Done, Kind, NotSent, Order, Outcome, Refused, Unknown
+from app.providers.contract import Answered, Done, Kind, NotFound, NotSent, Order, Outcome, Refused, Unknown
 from app.providers.facts import PaymentFact, Tag, failure
 
 _NOT_UNDERSTOOD = failure("provider_error", "The provider's answer is not one that Payonce knows.")
@@ -95,6 +95,10 @@ def _answered(
         setups.end(record, setup, "expired", setups.EXPIRED)
     elif was_cancel or isinstance(fact, PaymentFact):
         record.set_status(operation.id, Status.WAITING)
+    elif isinstance(outcome, NotFound) and not record.adapters[setup.provider_id].can_cancel_unpaid:
+        # Such a page is gone once it has lapsed, or has been used by our own call.
+        if not setups.is_being_saved(record, setup):
+            setups.end(record, setup, "expired", setups.EXPIRED)
     else:
         setups.end(record, setup, "failed", outcome.failure if isinstance(outcome, Refused) else _NOT_UNDERSTOOD)
     return "again" if was_cancel else "done"

@@ -119,8 +119,8 @@ def end(draft: Draft, fact: PaymentFact) -> None:
 
 
 def end_unless_webhook(draft: Draft, fact: PaymentFact) -> None:
-    """A webhook tells of an earlier try's refusal, unless nothing but a person's word says that there is a hold."""
-    if draft.cause.source != "webhook" or draft.payment.vouched_for:
+    """A webhook tells of an earlier try's refusal, unless it names the hold or only a person says that there is one."""
+    if draft.cause.source != "webhook" or fact.hold_reference or draft.payment.vouched_for:
         end(draft, fact)
 
 
