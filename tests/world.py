@@ -62,6 +62,7 @@ def sandbox_account(kind, url):
             "report_host": url,
             "report_api_key": adyen_key,
         },
+        "paypal": {"api_key": f"paypal_test_{token}", "webhook_secret": token.upper(), "client_id": "sandbox-client"},
     }
     return provider_accounts.Changes(base_url=url, **settings[kind])
 

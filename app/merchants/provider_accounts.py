@@ -68,6 +68,7 @@ class Changes:
     merchant_account: str | None = None
     report_host: str | None = None
     report_api_key: str | None = field(default=None, repr=False)
+    client_id: str | None = None
 
 
 class Keyring:
@@ -225,6 +226,7 @@ def _credentials(account: ProviderAccount, secrets: Json, timeout_seconds: float
         merchant_account=account.merchant_account,
         report_host=account.report_host,
         report_api_key=secrets.get("report_api_key"),
+        client_id=secrets.get("client_id"),
     )
 
 
@@ -235,7 +237,7 @@ def _origin(host: str) -> str:
 
 def _rotated(old: Json, changes: Changes) -> Json:
     new = dict(old)
-    for name in ("api_key", "webhook_secret", "report_api_key"):
+    for name in ("api_key", "webhook_secret", "report_api_key", "client_id"):
         if not (pasted := getattr(changes, name)):
             continue
         if not re.fullmatch(r"[!-~]+", pasted.strip()):

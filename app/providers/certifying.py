@@ -24,3 +24,6 @@ class CertifyPlan:
     needs_customer: bool = False
     off_session: bool = False  # For every payment but the challenge.
     can_cancel_challenge: bool = True
+    left_out: Mapping[Scenario, str] = field(default_factory=dict)  # Why no token can do these here.
+    saves_on_page_only: bool = False
+    report_is_late: bool = False  # By hours, so a run's own payments are not in it yet.

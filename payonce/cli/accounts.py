@@ -106,6 +106,7 @@ def _account_options(command: Callable[..., None]) -> Callable[..., None]:
         json_option,
         click.option("--default", "make_default", is_flag=True, help="Use it for payments that name no provider."),
         click.option("--rate-limit", type=click.IntRange(1, 1_000_000), help="Calls a second, over all workers."),
+        click.option("--client-id", metavar="ID", help="PayPal: the app's client id. Its secret is the API key."),
         click.option("--report-host", help="Adyen: the only host that reports are fetched from."),
         click.option("--merchant-account", help="Adyen: the merchant account's name."),
         click.option("--shared/--not-shared", default=None, help="Other systems take payments on it too."),
@@ -119,7 +120,7 @@ def _account_options(command: Callable[..., None]) -> Callable[..., None]:
 @providers.command("add")
 @click.argument("name")
 @click.option("--merchant", required=True, metavar="ID")
-@click.option("--kind", required=True, metavar="stripe|adyen")
+@click.option("--kind", required=True, metavar="stripe|adyen|paypal")
 @_account_options
 def add_provider(name: str, merchant: str, kind: str, as_json: bool, **options: Any) -> None:
     """Add an account, without calling the provider.

@@ -58,6 +58,8 @@ class AdyenAdapter(Adapter):
     def check_account(credentials: Credentials, webhook_secret: str | None) -> None:
         if not credentials.merchant_account:
             raise Invalid("missing_merchant_account", "An Adyen account needs --merchant-account.")
+        if credentials.client_id:
+            raise Invalid("invalid_option", "An Adyen account takes no --client-id.")
         if webhook_secret and not re.fullmatch(r"(?:[0-9A-Fa-f]{2})+", webhook_secret):
             raise Invalid("invalid_secret", "Adyen's webhook secret is its HMAC key, in hexadecimal.")
 
