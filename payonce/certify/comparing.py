@@ -67,12 +67,15 @@ def settlement(session: Session) -> str:
         return found
 
     try:
-        _until_agreed(session, "the provider's settlement lines", differences)
+        if not session.plan.report_is_late:
+            _until_agreed(session, "the provider's settlement lines", differences)
         summary = pulling.pull(session.engine, session.settings, session.account.id, first, actor=ACTOR, dry_run=True)
     except ProviderUnavailable as error:
         raise Failed(f"{error} Check that the API key may read the balance and its transactions.") from None
     if ours := [each.summary for each in summary.mismatches if each.payment_id in session.payments.values()]:
         raise Failed(f"{' '.join(ours)} Report a bug and attach the transcript.")
+    if session.plan.report_is_late:
+        return f"A dry run of the pull read {summary.lines} lines. This run's own can take hours to appear."
     return f"A dry run of the pull read {summary.lines} lines, and has every movement of this run as it was booked."
 
 
@@ -132,6 +135,10 @@ def _difference(session: Session, payment_id: str) -> str | None:
     # A request that the provider refused outright leaves nothing there.
     if theirs == ours or (ours == Record("ended") and payment["provider_reference"] is None and not facts):
         return None
+    # Where nothing unpaid can be cancelled, it ends on our side alone.
+    if (ours, theirs) == (Record("ended"), Record("undecided")) and not session.adapter.can_cancel_unpaid:
+        if all(isinstance(each, PaymentFact) and each.status is Reported.PREPARED for each in facts):
+            return None
     if not facts:
         return "the provider has said nothing of it"
     return f"the provider has it {_words(session, theirs)}, and we have it {_words(session, ours)}"

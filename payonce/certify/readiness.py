@@ -55,7 +55,7 @@ def worker(session: Session) -> str:
 
 
 def webhook(session: Session) -> str:
-    """Only a webhook with a good signature is stored."""
+    """Only a webhook with a good signature is kept."""
     payment_id = session.payments["success"]
     for _ in session.tries("a webhook"):
         for item in session.timeline(payment_id, "webhook"):
@@ -66,7 +66,7 @@ def webhook(session: Session) -> str:
             _RECEIVED, {"provider_id": session.account.id, "since": session.started_at}
         ).one()
     if waiting:
-        raise Failed(f"{waiting} signed webhooks are stored and not applied. A worker must serve the `inbox` queue.")
+        raise Failed(f"{waiting} webhooks are stored and not applied. A worker must serve the `inbox` queue.")
     if received:
         raise Failed(f"Signed webhooks arrived, but none told of {payment_id}. {session.plan.webhook_advice}")
     raise Failed(

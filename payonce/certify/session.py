@@ -134,6 +134,8 @@ class Session:
         return money.display(amount, self.options.currency)
 
     def order(self, name: str, scenario: Scenario) -> Json:
+        if scenario in self.plan.left_out:
+            raise Skipped(self.plan.left_out[scenario])
         if scenario not in self.options.tokens:
             raise Skipped(f"There is no test token for this. Give one with --token {scenario}=TOKEN.")
         return payment_body(self.account, self.plan, self.options, scenario) | {"reference": f"{self.id}-{name}"}

@@ -29,6 +29,8 @@ def saved_method(session: Session) -> str:
     order = session.order("saved_method", Scenario.SUCCESS)
     person = {"reference": session.id, "email": "certify@example.com"}
     session.customer_id = _post(session, "/v1/customers", person)["id"]
+    if session.plan.saves_on_page_only:
+        return _open_setup_page(session)
     if order["customer"]:
         token = {
             "provider": order["provider"],
@@ -44,6 +46,8 @@ def saved_method(session: Session) -> str:
 
 
 def erasure(session: Session) -> str:
+    if session.plan.saves_on_page_only:
+        raise Skipped("Saving a method here needs a browser, so the run has none to remove.")
     if session.options.customer:
         raise Skipped("Erasing the run's customer would remove your stored token at the provider.")
     session.read(session.request("DELETE", f"/v1/customers/{session.customer_id}"))
@@ -59,14 +63,25 @@ def erasure(session: Session) -> str:
 
 def _set_up(session: Session, order: Json) -> str:
     same = {name: order[name] for name in ("provider", "payment_method", "currency")}
-    setup_id = _post(session, "/v1/setups", {"customer_id": session.customer_id, **same})["id"]
+    return str(_setup_that_is(session, "succeeded", same)["payment_method_id"])
+
+
+def _open_setup_page(session: Session) -> str:
+    page = {"provider": session.account.id, "checkout": "hosted", "return_url": RETURN_URL}
+    setup_id = _setup_that_is(session, "requires_action", page)["id"]
+    paid = session.payments["success"]
+    return f"{paid} charged a saved method with the customer away, and {setup_id} got a page, which will expire."
+
+
+def _setup_that_is(session: Session, status: str, fields: Json) -> Json:
+    setup_id = _post(session, "/v1/setups", {"customer_id": session.customer_id, **fields})["id"]
     for _ in session.tries(f"the set-up {setup_id}"):
         if (setup := session.get(f"/v1/setups/{setup_id}"))["status"] != "pending":
             break
-    if setup["status"] != "succeeded":
+    if setup["status"] != status:
         why = f" The last answer was: {setup['failure']['message']}" if setup["failure"] else ""
-        raise Failed(f"{setup_id} is {setup['status']}, and should have succeeded.{why} Check what the key may write.")
-    return str(setup["payment_method_id"])
+        raise Failed(f"{setup_id} is {setup['status']}, and should be {status}.{why} Check what the key may write.")
+    return setup
 
 
 def _post(session: Session, path: str, body: Json) -> Json:
