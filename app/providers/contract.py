@@ -202,6 +202,7 @@ _MOVE_MONEY = (Kind.CHARGE, Kind.REFRESH, Kind.CAPTURE, Kind.REFUND)
 
 
 class Adapter(ABC):
+    title: ClassVar[str | None] = None  # The provider's name, if that is not its kind with a capital.
     first_operation: ClassVar[Kind]
     # How long the provider surely remembers an idempotency key, less a margin.
     key_lifetime: ClassVar[timedelta]

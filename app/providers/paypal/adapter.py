@@ -34,6 +34,7 @@ _ID = "[A-Z0-9]{17}"
 
 
 class PayPalAdapter(Adapter):
+    title = "PayPal"
     first_operation: ClassVar[Kind] = Kind.PREPARE
     key_lifetime: ClassVar[timedelta] = timedelta(hours=5, minutes=30)
     # PayPal publishes no limit.

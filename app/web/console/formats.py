@@ -9,10 +9,12 @@ from app import money
 from app.errors import Invalid
 from app.payments.rules.model import Payment
 from app.payments.states import PAID
+from app.providers import ADAPTERS
 from app.providers.facts import Method
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _METHODS = {"ideal": "iDEAL", "sepa_debit": "SEPA debit"}
+_TITLES = {kind: adapter.title for kind, adapter in ADAPTERS.items() if adapter.title}
 _TONES = {
     "good": ("captured", "succeeded", "won", "answered", "applied", "running"),
     "busy": ("created", "submitted", "processing", "requires_action", "authorised", "pending", "waiting", "inquiry"),
@@ -61,7 +63,7 @@ def typed_amount(typed: str, currency: str) -> int:
 
 def words(name: str) -> str:
     """`requires_action` is `Requires action`."""
-    return name.replace("_", " ").capitalize()
+    return _TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
 def labelled(names: list[str]) -> list[tuple[str, str]]:
