@@ -21,14 +21,17 @@ MAX_UNVERIFIED = 1000
 
 _TAKE_TURN = text("SELECT pg_advisory_xact_lock(hashtextextended('unverified ' || :id, 0))")
 _UNVERIFIED = text("SELECT count(*) FROM inbox WHERE provider_id = :id AND unverified")
-_STORE = Bulk("""
+_STORE = Bulk(
+    """
     WITH stored AS (
         INSERT INTO inbox (id, provider_id, event_key, type, body, unverified)
         SELECT :id, :provider_id, :key, :type, decode(:body, 'hex'), nullif(:unverified, false) FROM asked
         ON CONFLICT (provider_id, event_key) DO NOTHING RETURNING id
     )
     SELECT asked.item FROM asked JOIN stored ON id = :id
-""", unverified="boolean")
+""",
+    unverified="boolean",
+)
 
 
 class InboxFull(RetryLater):

@@ -136,9 +136,9 @@ def _difference(session: Session, payment_id: str) -> str | None:
     if theirs == ours or (ours == Record("ended") and payment["provider_reference"] is None and not facts):
         return None
     # Where nothing unpaid can be cancelled, it ends on our side alone.
-    if (ours, theirs) == (Record("ended"), Record("undecided")) and not session.adapter.can_cancel_unpaid:
-        if all(isinstance(each, PaymentFact) and each.status is Reported.PREPARED for each in facts):
-            return None
+    is_unpaid = facts and all(isinstance(each, PaymentFact) and each.status is Reported.PREPARED for each in facts)
+    if is_unpaid and ours == Record("ended") and not session.adapter.can_cancel_unpaid:
+        return None
     if not facts:
         return "the provider has said nothing of it"
     return f"the provider has it {_words(session, theirs)}, and we have it {_words(session, ours)}"

@@ -17,7 +17,8 @@ _REMOVAL = text("""
 def hosted_page(session: Session) -> str:
     if Kind.PAGE not in session.adapter.also_does:
         raise Skipped("Payonce offers no hosted page at this provider.")
-    payment_id = session.pay("hosted_page", checkout="hosted", return_url=RETURN_URL, payment_method=None)
+    page = {"checkout": "hosted", "return_url": RETURN_URL, "payment_method": None, "off_session": False}
+    payment_id = session.pay("hosted_page", Scenario.SUCCESS, **page)
     if not (session.expect(payment_id, "requires_action")["next_action"] or {}).get("url"):
         raise session.failure(payment_id, "has no page to send the shopper to.")
     session.act(payment_id, "cancel")

@@ -57,6 +57,7 @@ def wait(draft: Draft, fact: PaymentFact) -> Mark | None:
             leave_page(draft)
             # A report can show a debit while it is pending, and name only its charge.
             draft.change(charge_reference=draft.payment.charge_reference or fact.charge_reference)
+            draft.change(hold_reference=draft.payment.hold_reference or fact.hold_reference)
         draft.enter(State(fact.status))
         draft.change(next_action=fact.next_action)
     return mark

@@ -75,7 +75,7 @@ def _call(order: Order) -> tuple[str, _Body | None]:
 
 def _order(order: Order) -> _Body:
     """The invoice id is the payment's, so that PayPal refuses to take money for a second order of it."""
-    unit = {
+    unit: _Body = {
         "amount": to_provider(order.amount, order.currency),
         "invoice_id": order.tag.payment_id,
         "custom_id": write_tag(order.tag),

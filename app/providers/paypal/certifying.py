@@ -18,6 +18,7 @@ _PLAN = CertifyPlan(
     off_session=True,
     left_out={
         Scenario.CHALLENGE: "A saved PayPal account is never challenged.",
+        Scenario.REFUND_FAILURE: "No test account makes a refund fail at PayPal after it has succeeded.",
         Scenario.DISPUTE: "Only a buyer can open a dispute at PayPal, and only the report books its money.",
     },
     saves_on_page_only=True,

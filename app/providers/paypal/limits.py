@@ -19,7 +19,11 @@ def check_payment(terms: Terms) -> None:
         raise _CHECKS.refused(what, 'needs "checkout": "hosted", since only the shopper can save an account')
     if not _ID.fullmatch(terms.payment_method):
         raise _CHECKS.refused("payment_method", "must be the id of a payment token in its vault")
-    if terms.save_payment_method and terms.customer and not (_ID.fullmatch(terms.customer) and len(terms.customer) <= 22):
+    if (
+        terms.save_payment_method
+        and terms.customer
+        and not (_ID.fullmatch(terms.customer) and len(terms.customer) <= 22)
+    ):
         raise _CHECKS.refused("customer", "can have at most 22 letters, digits, hyphens and underscores")
     _CHECKS.length("statement_descriptor", terms.statement_descriptor, 22)
     if terms.receipt_email:

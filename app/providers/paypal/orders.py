@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -90,8 +90,8 @@ class _Source(BaseModel):
 class OrderObject(Linked):
     id: Id | None
     status: Word
-    purchase_units: Annotated[list[Unit], Field(min_length=1)] = [Unit()]
-    payment_source: dict[Word, _Source] = {}
+    purchase_units: list[Unit] = Field(default=[Unit()], min_length=1)
+    payment_source: dict[Word, _Source] = Field(default={})
 
     @property
     def payments(self) -> Payments:
@@ -100,8 +100,8 @@ class OrderObject(Linked):
     @property
     def tag(self) -> Tag | None:
         """The reply to a capture has it on the capture alone."""
-        holders = (self.purchase_units[0], *self.payments.captures, *self.payments.authorizations)
-        return next(filter(None, (read_tag(each.custom_id) for each in holders)), None)
+        of_parts = [each.custom_id for each in (*self.payments.captures, *self.payments.authorizations)]
+        return next(filter(None, map(read_tag, (self.purchase_units[0].custom_id, *of_parts))), None)
 
     def including(self, collection: str, newer: Transaction) -> "OrderObject":
         """An order can lag behind its own hold or capture."""

@@ -17,6 +17,8 @@ from app.providers.paypal.vault import PaymentToken, SetupToken
 Model = TypeVar("Model", bound=BaseModel)
 
 _PATHS = {"captures": calls.CAPTURES, "authorizations": calls.HOLDS}
+# Such a hold does not say what became of its capture.
+_USED_HOLD = ("CAPTURED", "PARTIALLY_CAPTURED")
 
 
 class Unread(Exception):
@@ -74,6 +76,8 @@ class Reader:
             # PayPal does not say how long a paid order can be read.
             collection = "captures" if order.charge_reference else "authorizations"
             only = self._get(Transaction, _PATHS[collection], order.charge_reference or order.hold_reference)
+            if only.status in _USED_HOLD:
+                raise
             found = order_around(order.payment_reference, collection, only)
         ours = [each for each in found.payments.captures if each.invoice_id == order.tag.operation_id]
         rejected = rejection(found, ours[-1]) if ours and order.kind is Kind.CAPTURE else None
@@ -96,9 +100,11 @@ class Reader:
             return None
         return None if isinstance(fact, PaymentFact) and fact.status is Reported.REQUIRES_ACTION else fact
 
-    def _transaction(self, collection: str, reference: str) -> ProviderFact:
+    def _transaction(self, collection: str, reference: str) -> ProviderFact | None:
         """It never reads as agreed, or the news of one declined charge would start the next."""
         newest = self._get(Transaction, _PATHS[collection], reference)
+        if newest.status in _USED_HOLD:
+            return None
         order = order_around(newest.order_id, collection, newest)
         with suppress(Missing):
             order = self.order(newest.order_id).including(collection, newest)

@@ -18,9 +18,8 @@ _NOT_THERE = Refused(failure("resource_not_found", "PayPal has no such object. A
 
 def send(client: Client, request: Mapping[str, Any], key: str) -> Outcome:
     reader, path = Reader(client), request["path"]
-    if calls.MISSING_ID in path:
-        if not isinstance(path := _completed_path(reader, request), str):
-            return path
+    if calls.MISSING_ID in path and not isinstance(path := _completed_path(reader, request), str):
+        return path
     reply = client.call(request["method"], path, body=request["body"], key=key, deadline=reader.deadline)
     try:
         match reply:
@@ -46,9 +45,9 @@ def _completed_path(reader: Reader, request: Mapping[str, Any]) -> str | Outcome
         return _NOT_THERE
     except Unread as unread:
         return unread.outcome if isinstance(unread.outcome, NotSent) else NotSent("the order could not be read")
-    if isinstance(fact, PaymentFact):
-        if found := fact.charge_reference if request["kind"] == Kind.REFUND else fact.hold_reference:
-            return str(request["path"]).replace(calls.MISSING_ID, found)
+    is_refund = request["kind"] == Kind.REFUND
+    if isinstance(fact, PaymentFact) and (found := fact.charge_reference if is_refund else fact.hold_reference):
+        return str(request["path"]).replace(calls.MISSING_ID, found)
     return Refused(failure("resource_not_found", f"The order at PayPal has nothing to {request['kind']}."))
 
 
@@ -64,7 +63,9 @@ def _answer(reader: Reader, request: Mapping[str, Any], reply: dict[str, Any]) -
         case Kind.REFUND:
             return Answered(refund_fact(parsed(Transaction, reply), reference))
         case Kind.CANCEL if reply.get("status", "VOIDED") == "VOIDED":
-            return Answered(PaymentFact(payment_reference=reference, page_reference=reference, status=Reported.CANCELLED))
+            return Answered(
+                PaymentFact(payment_reference=reference, page_reference=reference, status=Reported.CANCELLED)
+            )
         case Kind.CANCEL:
             return _present_state(reader, request)
         case Kind.CAPTURE:

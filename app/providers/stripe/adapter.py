@@ -59,7 +59,9 @@ class StripeAdapter(Adapter):
     @staticmethod
     def check_account(credentials: Credentials, webhook_secret: str | None) -> None:
         if credentials.merchant_account or credentials.report_host or credentials.client_id:
-            raise Invalid("invalid_option", "A Stripe account takes no --merchant-account, --report-host or --client-id.")
+            raise Invalid(
+                "invalid_option", "A Stripe account takes no --merchant-account, --report-host or --client-id."
+            )
 
     @staticmethod
     def check_amount(amount: int, currency: str) -> None:
