@@ -142,6 +142,21 @@ def test_a_sandbox_account_passes_and_its_transcript_holds_no_secret(
         assert secret not in path.read_text() + result.output
 
 
+def test_a_paypal_account_passes_all_that_needs_no_buyer(world, open_shop, certify, tmp_path):
+    shop = open_shop("paypal")
+
+    with working(world):
+        result = certify(shop)
+
+    assert (result.exit_code, result.failed) == (0, set()), result.json
+    assert result.skipped - {"settlement"} == {"challenge", "dispute", "erasure", "late_refund_failure"}
+    assert sorted(shop.moved()) == [-1000, 1000, 2000, 2000, 2000]
+    shop.assert_books_agree()
+    (path,) = tmp_path.iterdir()
+    for secret in (shop.provider.api_key, shop.provider.api_key.encode().hex(), shop.webhook_secret):
+        assert secret not in path.read_text() + result.output
+
+
 def test_a_provider_that_approves_the_decline_token_fails(world, open_shop, certify, monkeypatch):
     shop = open_shop()
     keep_tokens(monkeypatch, "stripe", Scenario.SUCCESS, Scenario.DECLINE)

@@ -32,6 +32,9 @@ def plan(kind, api_key, base_url):
         ("adyen", "AQE1", "https://proxy.example/checkout-test.adyen.com"),
         ("adyen", "AQE1", SANDBOX),
         ("adyen", "adyen_test_1", "http://127.0.0.1.proxy.example:80"),
+        ("paypal", "paypal_test_1", "https://api-m.paypal.com"),
+        ("paypal", "EK1", "https://api-m.sandbox.paypal.com.proxy.example"),
+        ("paypal", "EK1", SANDBOX),
     ],
 )
 def test_an_account_that_may_be_live_is_refused(kind, api_key, base_url):
@@ -47,6 +50,8 @@ def test_an_account_that_may_be_live_is_refused(kind, api_key, base_url):
         ("adyen", "adyen_test_1", SANDBOX, True),
         ("adyen", "AQE1", None, False),
         ("adyen", "AQE1", "https://checkout-test.adyen.com/v72", False),
+        ("paypal", "EK1", None, False),
+        ("paypal", "EK1", "https://api-m.sandbox.paypal.com", False),
     ],
 )
 def test_a_test_account_gets_only_the_tokens_that_its_provider_has(kind, api_key, base_url, has_tokens):

@@ -83,6 +83,14 @@ def test_check_finds_a_wrong_key_and_update_mends_it(world, shop):
     )
 
 
+def test_a_paypal_account_logs_in_with_its_client_id_and_secret(world, shop):
+    options = ("--merchant", shop.id, "--kind", "paypal", "--client-id", "app", "--base-url", world.simulator.url)
+
+    added = world.cli("providers", "add", "wallet", *options, "--json", **{API_KEY: "paypal_test_1"}).json
+
+    assert world.cli("providers", "check", added["id"], "--json").json["ok"]
+
+
 def test_the_old_webhook_secret_works_until_it_is_forgotten(world, shop):
     def secrets_after(*options, **variables):
         assert world.cli("providers", "update", shop.account.id, *options, **variables).exit_code == 0
@@ -122,7 +130,9 @@ def test_a_paused_provider_queues_payments_until_it_is_resumed(world, shop):
         (ADD, {API_KEY: "sk_test two"}, "spaces"),
         (ADD.replace("other", "stripe"), {}, "already has"),
         (ADD.replace("other", "a:b"), {}, "name"),
-        (ADD.replace("stripe", "paypal"), {}, "kind"),
+        (ADD.replace("stripe", "acme"), {}, "kind"),
+        (ADD.replace("stripe", "paypal"), {}, "needs --client-id"),
+        (f"{ADD} --client-id app", {}, "--client-id"),
         (f"{ADD} --base-url ftp://provider.example", {}, "URL"),
         (f"{ADD} --base-url ", {}, "URL"),
         (ADD, {"PAYONCE_SECRET_KEY": ""}, "PAYONCE_SECRET_KEY is not set"),

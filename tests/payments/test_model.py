@@ -112,9 +112,9 @@ class Life(RuleBasedStateMachine):
         if fault:
             self.provider.inject("confirm", fault)
         terms = {"capture": "manual" if manual else "automatic", "return_url": "https://shop.example/back"}
-        self.payment = self.shop.payment(
-            self.shop.start_payment(amount=AMOUNT, payment_method=f"pm_card_{card}", **terms)
-        )
+        on_a_page = (self.kind, card) == ("paypal", "authenticationRequired")
+        terms |= {"checkout": "hosted"} if on_a_page else {"payment_method": f"pm_card_{card}"}
+        self.payment = self.shop.payment(self.shop.start_payment(amount=AMOUNT, **terms))
         self.go_on(pace)
 
     @when("authorised")
@@ -171,7 +171,8 @@ class Life(RuleBasedStateMachine):
         self.provider.fail_capture(self.name)
         self.go_on(pace)
 
-    @precondition(once_paid)
+    # Only a report books PayPal's disputes.
+    @precondition(lambda life: life.kind != "paypal" and once_paid(life))
     @rule(amount=amounts, pace=paces)
     def open_a_dispute(self, amount, pace):
         self.disputes.append(self.provider.open_dispute(self.name, amount))

@@ -10,6 +10,7 @@ import pytest
 from app.merchants.provider_accounts import Keyring
 from app.providers import ADAPTERS
 from app.providers.contract import Kind
+from tests.world import HOSTED
 
 ROOT = Path(__file__).parents[2]
 # The payment's state and the provider's record, before each action has taken effect and after.
@@ -31,8 +32,11 @@ PASSING_FAULTS = ["lost_request", "401", "429", "503", "502_before", "500_after"
 RECEIVED = {
     "stripe": {"CLP": 12300, "ISK": 1230000, "IDR": 12300, "CVE": 12300, "JPY": 12300, "KWD": 12300},
     "adyen": {"CLP": 1230000, "ISK": 1230000, "IDR": 123, "CVE": 123, "JPY": 12300, "KWD": 12300},
+    "paypal": {"HUF": 12300, "JPY": 12300},
 }
-TOO_FINE = {"stripe": ["KWD", "MGA"], "adyen": ["IDR", "CVE"]}
+TOO_FINE = {"stripe": ["KWD", "MGA"], "adyen": ["IDR", "CVE"], "paypal": ["HUF", "TWD"]}
+# A wallet is saved and approved on the provider's page, and only the report books its disputes.
+WALLETS = ["paypal"]
 
 
 @pytest.fixture(params=ADAPTERS)
@@ -55,10 +59,19 @@ def assert_ends(shop, payment_id, state, moved, cases=()):
 
 def challenge(shop):
     """The payment's id, and a name for it that the simulator knows."""
-    payment = shop.pay(payment_method="pm_card_authenticationRequired", return_url="https://shop.example/back")
+    card = {"payment_method": "pm_card_authenticationRequired", "return_url": "https://shop.example/back"}
+    payment = shop.pay(**HOSTED if shop.account.kind in WALLETS else card)
     assert (payment["state"], payment["next_action"]["type"]) == ("requires_action", "redirect")
     assert payment["next_action"]["url"].startswith(shop.world.simulator.url)
     return payment["id"], payment["provider_reference"] or payment["id"]
+
+
+def answer(shop, name, succeed):
+    """Returns what the shopper brings back. On a page, only a refusal that is final ends the payment."""
+    if shop.account.kind not in WALLETS:
+        return shop.provider.authenticate(name, succeed)
+    shop.provider.pay_on_page(name, "pm_card_visa" if succeed else "pm_sandbox_captureDeclined")
+    return None
 
 
 def go_silent(shop, action, first):
@@ -71,6 +84,12 @@ def go_silent(shop, action, first):
     payment = shop.payment(payment_id)
     assert (payment["state"], payment["last_operation"]["status"]) == (BEFORE[action][0], "pending")
     return payment_id
+
+
+def let_webhooks_be_read(shop):
+    """PayPal's only prompt a read, so they tell nothing while look-ups fail."""
+    if shop.account.kind == "paypal":
+        shop.provider.clear_faults()
 
 
 def import_report(shop, folder):
@@ -111,7 +130,7 @@ class TestWaiting:
     @pytest.mark.parametrize("news", ["refresh", "webhook"])
     def test_a_challenge_ends_as_the_shopper_answers(self, shop, succeed, end, news):
         payment_id, name = challenge(shop)
-        result = shop.provider.authenticate(name, succeed)
+        result = answer(shop, name, succeed)
 
         if news == "refresh":
             shop.ok(f"/v1/payments/{payment_id}/refresh", {"details": {"redirectResult": result}} if result else {})
@@ -139,9 +158,12 @@ def test_an_abandoned_challenge_expires_once_the_provider_has_closed_it(world, s
     finish(shop)
     # A provider that cannot cancel a challenge closes it in its own time.
     shop.provider.advance(12 * 3600)
+    world.age(12 * 3600)
+    world.sweep()
     finish(shop)
 
-    assert shop.provider.intent(name)["status"] == {"stripe": "canceled", "adyen": "expired"}[shop.account.kind]
+    closed = {"stripe": "canceled", "adyen": "expired", "paypal": "EXPIRED"}
+    assert shop.provider.intent(name)["status"] == closed[shop.account.kind]
     assert_ends(shop, payment_id, "expired", [])
 
 
@@ -154,7 +176,11 @@ def test_a_lapsed_hold_expires(shop):
 
 
 def test_a_stored_card_is_charged_off_session(shop):
-    token = shop.pay(customer="cus_1", save_payment_method=True)["saved_payment_method"]
+    first = shop.pay(customer="cus_1", save_payment_method=True, **HOSTED if shop.account.kind in WALLETS else {})
+    if first["next_action"]:
+        answer(shop, first["provider_reference"], succeed=True)
+        finish(shop)
+    token = shop.payment(first["id"])["saved_payment_method"]
 
     again = shop.pay(amount=700, customer="cus_1", payment_method=token, off_session=True)
 
@@ -204,6 +230,7 @@ def test_a_timeout_and_the_conflict_after_it_end_in_one_effect(world, shop, acti
         world.configure(provider_timeout_seconds=usual)
     assert world.count("attempts", "detail LIKE '%Timeout%'") > 0
 
+    let_webhooks_be_read(shop)
     finish(shop)
 
     assert_ends(shop, payment_id, *AFTER[action])
@@ -218,8 +245,9 @@ def test_a_stored_500_ends_in_proof_or_a_case(world, shop, action):
     world.age(world.settings.escalate_after_seconds + 1)
     world.sweep()
 
-    if action == "cancel":
-        assert_ends(shop, payment_id, "cancelled", [])
+    # PayPal stores no error, so there a replay does the work.
+    if action == "cancel" or shop.account.kind == "paypal":
+        assert_ends(shop, payment_id, *AFTER[action])
     elif action == "confirm" and shop.account.adapter_type.first_operation is Kind.PREPARE:
         assert_ends(shop, payment_id, "failed", [])
     else:
@@ -230,7 +258,12 @@ def test_a_stored_500_ends_in_proof_or_a_case(world, shop, action):
 
 def test_an_answer_for_another_amount_is_a_case(world, shop):
     payment_id = shop.start_payment()
-    wrong = {"stripe": {"amount": 1000}, "adyen": {"amount": {"value": 1000, "currency": "USD"}}}
+    capture = {"id": "C1", "status": "COMPLETED", "amount": {"value": "10.00", "currency_code": "USD"}}
+    wrong = {
+        "stripe": {"amount": 1000},
+        "adyen": {"amount": {"value": 1000, "currency": "USD"}},
+        "paypal": {"purchase_units": [{"payments": {"captures": [capture]}}]},
+    }
     shop.provider.tamper("confirm", **wrong[shop.account.kind])
 
     world.work()
@@ -254,6 +287,7 @@ def test_an_unknown_is_a_case_until_news_settles_it(world, shop, tmp_path, actio
     if news == "report":
         assert import_report(shop, tmp_path)["mismatches"] == []
     else:
+        let_webhooks_be_read(shop)
         shop.hear_webhooks()
 
     assert (shop.payment(payment_id)["state"], shop.moved()) == AFTER[action]
@@ -268,7 +302,8 @@ def test_nothing_is_replayed_once_the_provider_may_have_forgotten_the_key(world,
     shop.provider.inject("lookup", "503", times=None)
     shop.provider.forget_keys()
 
-    world.age(shop.account.adapter_type.key_lifetime.total_seconds() + 1)
+    kind = Kind.CHARGE if action == "confirm" else Kind(action)
+    world.age(shop.account.adapter_type.traits(kind).key_lifetime.total_seconds() + 1)
     world.settle(rounds=2)
     world.sweep()
 
@@ -294,6 +329,9 @@ def test_a_webhook_may_come_before_the_reply(world, shop, action):
 def test_webhooks_may_come_backwards_and_twice(world, shop):
     payment_id, name = challenge(shop)
     shop.provider.authenticate(name)
+    if is_wallet := shop.account.kind in WALLETS:
+        shop.ok(f"/v1/payments/{payment_id}/refresh")
+        world.work()
     shop.provider.dashboard_refund(name, 300)
     shop.provider.close_dispute(shop.provider.open_dispute(name, 1000), won=True)
 
@@ -302,7 +340,7 @@ def test_webhooks_may_come_backwards_and_twice(world, shop):
         world.work()
     world.settle()
 
-    assert_ends(shop, payment_id, "partially_refunded", [1999, -300, -1000, 1000])
+    assert_ends(shop, payment_id, "partially_refunded", [1999, -300] if is_wallet else [1999, -300, -1000, 1000])
     assert [dispute["status"] for dispute in shop.get("/v1/disputes").json["data"]] == ["won"]
 
 
@@ -310,7 +348,11 @@ def test_a_webhook_signed_with_another_secret_is_refused(world, shop):
     shop.provider.webhooks(None, "00ff", hold=True)
     shop.pay()
 
-    assert {shop.deliver(webhook).status_code for webhook in shop.provider.held_webhooks()} == {400}
+    statuses = {shop.deliver(webhook).status_code for webhook in shop.provider.held_webhooks()}
+    world.work()
+
+    # Only a worker can check PayPal's signature.
+    assert statuses == {200 if shop.account.kind == "paypal" else 400}
     assert world.count("inbox") == 0
 
 
@@ -341,7 +383,9 @@ def test_settlement_brings_the_clearing_account_to_zero(world, shop, tmp_path):
     assert (world.open_cases(), world.audit().violations) == ([], [])
 
 
-@pytest.mark.parametrize("currency", ["CLP", "ISK", "IDR", "CVE", "JPY", "KWD"])
+@pytest.mark.parametrize(
+    ("shop", "currency"), [(kind, currency) for kind in ADAPTERS for currency in RECEIVED[kind]], indirect=["shop"]
+)
 def test_the_provider_receives_amounts_in_its_own_units(shop, currency):
     payment_id = shop.pay(amount=24600, currency=currency, capture="manual")["id"]
     for route in ("capture", "refunds"):

@@ -25,8 +25,9 @@ ODD_VALUES = [
 ]
 
 
-@pytest.fixture(params=ADAPTERS)
+@pytest.fixture(params=[kind for kind in ADAPTERS if kind != "paypal"])
 def shop(world, request):
+    """PayPal's facts come from reads, which test_paypal_fuzz.py covers."""
     return world.add_shop(kind=request.param)
 
 

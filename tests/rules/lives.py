@@ -14,7 +14,7 @@ from app.payments.requests import CaptureRequest, RefundRequest
 from app.payments.rules.inputs import Cancel
 from app.providers import ADAPTERS
 from app.providers.contract import Credentials, Kind
-from app.providers.facts import Prompt, ProviderFact
+from app.providers.facts import Prompt, ProviderFact, Reported
 from payonce.sandbox.simulator import Control
 from tests.rules.records import accepted, after, numbered, step
 from tests.world import HOSTED, sandbox_account
@@ -49,6 +49,11 @@ class Until:
     """The life goes on once we know this much."""
 
     state: str
+
+    def is_reached(self, record):
+        if self.state == "a charge was refused":
+            return any(each.status is Status.FAILED for each in record.operations)
+        return record.payment.state == self.state
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,7 @@ DASHBOARD_REFUND = Do("dashboard_refund", arguments=(300,), makes="refund")
 DISPUTE = Do("open_dispute", arguments=(400,), makes="dispute")
 WIN, LOSE = (Do("close_dispute", "dispute", (won,)) for won in (True, False))
 FAIL_REFUND = Do("fail_refund", "refund")
-BOUNCE = {"stripe": FAIL_REFUND, "adyen": Do("reverse_refund", "refund")}
+BOUNCE = {"stripe": FAIL_REFUND, "adyen": Do("reverse_refund", "refund"), "paypal": FAIL_REFUND}
 CANCEL = (Ask(Cancel()), Send(Kind.CANCEL))
 DAYS_PASS = Do("advance", None, (14 * 24 * 3600,))
 BOUNCE_DEBIT = Do("finish_processing", arguments=(False,))
@@ -99,6 +104,55 @@ CHALLENGED = {"payment_method": "pm_card_authenticationRequired", "return_url": 
 
 
 def lives(kind):
+    return _wallet_lives() if kind == "paypal" else _card_lives(kind)
+
+
+def _wallet_lives():
+    """Nothing moves until we send the charge, whether the shopper has just agreed or the account is saved."""
+    saved = (Send(Kind.PREPARE), Send(Kind.CHARGE))
+    page, charge = (Send(Kind.PAGE), Until("requires_action")), Send(Kind.CHARGE)
+    tokens = ("card_visa", "card_chargeDeclined", "sandbox_captureDeclined", "sandbox_processing")
+    agree, declined, refused, slowly = (Do("pay_on_page", "page", (f"pm_{token}",)) for token in tokens)
+    slow, held = {"payment_method": "pm_sandbox_processing"}, {"capture": "manual"}
+    finish, bounce, read = Do("finish_processing"), BOUNCE_DEBIT, Read(Kind.PAGE)
+    ways_to_be_paid = {
+        "saved": ({}, saved),
+        "saved and slow": (slow, (*saved, finish)),
+        "agreed, held and captured in part": (PAGE | held, (*page, agree, charge, *capture(800))),
+    }
+    for (way, (terms, steps)), (what, (more, end)) in product(ways_to_be_paid.items(), _afterwards("paypal").items()):
+        yield Life(f"{way}, {what}", SPLIT | terms, (*steps, *more), end)
+
+    turned_down = (*page, declined, charge, Until("a charge was refused"))
+    others = {
+        "declined": ({"payment_method": "pm_card_chargeDeclined"}, saved, "failed"),
+        "its capture is declined": ({"payment_method": "pm_sandbox_captureDeclined"}, saved, "failed"),
+        "slow and failed": (slow, (*saved, bounce), "failed"),
+        "held and cancelled": (held, (*saved, *CANCEL), "cancelled"),
+        "held and cancelled in the dashboard": (held, (*saved, Do("dashboard_cancel")), "cancelled"),
+        "held and lapsed": (held, (*saved, Do("lapse_hold")), "expired"),
+        "captured in part in the dashboard": (held, (*saved, Do("dashboard_capture", arguments=(800,))), "captured"),
+        "held after a review": (held | slow, (*saved, finish, *capture()), "captured"),
+        "denied after a review": (held | slow, (*saved, bounce), "failed"),
+        "agreed and refunded": (PAGE, (*page, read, agree, charge, *refund()), "refunded"),
+        "agreed, which the sweep sees too": (PAGE, (*page, agree, read, charge), "captured"),
+        "agreed and refused for good": (PAGE, (*page, read, refused, charge), "failed"),
+        "agreed and slow": (PAGE, (*page, slowly, charge, Read(Kind.CHARGE), finish), "captured"),
+        "agreed, slow and failed": (PAGE, (*page, slowly, charge, Read(Kind.CHARGE), bounce), "failed"),
+        "declined, and agreed again": (PAGE, (*turned_down, agree, charge), "captured"),
+        "declined, held and cancelled": (
+            PAGE | held,
+            (*turned_down, agree, charge, Until("authorised"), *CANCEL),
+            "cancelled",
+        ),
+        "agreed after it was cancelled": (PAGE, (*page, read, Ask(Cancel()), agree), "cancelled"),
+        "left": (PAGE, (*page, DAYS_PASS, read), "expired"),
+    }
+    for name, (terms, steps, end) in others.items():
+        yield Life(name, SPLIT | terms, steps, end)
+
+
+def _card_lives(kind):
     charge = (Send(Kind.PREPARE), Send(Kind.CHARGE)) if kind == "stripe" else (Send(Kind.CHARGE),)
     # Stripe's decline is final only once we have cancelled the intent.
     closed = (Send(Kind.CANCEL),) if kind == "stripe" else ()
@@ -206,7 +260,7 @@ def _afterwards(kind):
         "refunded, and a dispute is lost": ((*refund(700), DISPUTE, LOSE), "partially_refunded"),
         "paid a second time": ((Until("captured"), second), "captured"),
     }
-    if kind == "stripe":
+    if kind != "adyen":
         return common
     fail, again = Do("fail_capture"), Do("recapture")
     return common | {
@@ -255,7 +309,8 @@ def end_call(record, call, outcome, adapter):
 def play(kind, life, simulator):
     """Returns the first record, the adapter, the stages, and the sum that moved at the provider."""
     account = sandbox_account(kind, simulator.url)
-    adapter = ADAPTERS[kind](Credentials(account.api_key, simulator.url, 10, account.merchant_account))
+    login = Credentials(account.api_key, simulator.url, 10, account.merchant_account, client_id=account.client_id)
+    adapter = ADAPTERS[kind](login)
     provider = Control(simulator.url, account.api_key)
     provider.webhooks(None, account.webhook_secret, hold=True)
     record = first = accepted(kind, partial(numbered, number=10**21), **life.terms)
@@ -277,25 +332,29 @@ def play(kind, life, simulator):
                     names["refund"] = stage.reply.fact.reference
             case Do(command, on, arguments, makes):
                 names["page"] = record.payment.page_reference
-                tried = provider.pages()[0]["payment_intent"] if names["page"] else None
+                tried = provider.pages()[0].get("payment_intent") if names["page"] else None
                 names["payment"] = record.payment.provider_reference or tried or record.payment.id
                 names[makes] = getattr(provider, command)(*([names[on]] if on else []), *arguments)
         for fact in _facts(adapter, provider, account.webhook_secret):
             unheard.append(fact)
-            if fact not in known:
+            # A shopper who agrees for a second time is news again.
+            if fact not in known or getattr(fact, "status", None) is Reported.AGREED:
                 known.append(fact)
                 stage.facts.append(fact)
         if not getattr(following, "may_be_overtaken", False):
             record, unheard = after(record, *unheard), []
         stage.has_captured = any(movement.kind == "capture" for movement in provider.movements())
         stages.append(stage)
-    return first, adapter, stages, sum(movement.amount for movement in provider.movements())
+    # Only PayPal's report books its chargebacks.
+    told = [each for each in provider.movements() if (kind, each.kind) != ("paypal", "dispute")]
+    return first, adapter, stages, sum(movement.amount for movement in told)
 
 
 def _facts(adapter, provider, secret):
     for webhook in provider.held_webhooks():
         for notice in adapter.verify_webhook(webhook.body, webhook.headers, [secret]):
-            said = adapter.read_notice(notice.body)
-            fact = adapter.read_object(said).fact if isinstance(said, Prompt) else said
+            verified = adapter.verify_notice(notice.body, [secret]) if notice.unverified else notice
+            said = adapter.read_notice(verified.body)
+            fact = getattr(adapter.read_object(said), "fact", None) if isinstance(said, Prompt) else said
             if isinstance(fact, ProviderFact):
                 yield fact

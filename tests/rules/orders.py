@@ -14,7 +14,7 @@ from app.errors import Refusal
 from app.ledger.codes import HELD_FOR_REFUNDS
 from app.operations.planning import Call, Turn
 from app.payments.states import ENDED, PAID, PENDING
-from app.providers.contract import Kind, Unknown
+from app.providers.contract import Kind, Refused, Unknown
 from tests.rules.lives import Ask, Read, Send, Until, begin_call, end_call, ids_after, ids_for, play
 from tests.rules.records import CLEARING, balances, open_cases, step
 
@@ -61,8 +61,9 @@ class Search:
             assert all(self.records[each.record].payment.state is state for each in following), "a final state was left"
         if state in PAID:
             assert self.stages[node.stages_done - 1].has_captured, "it reads as paid before anything was taken"
-        is_reading = any(isinstance(self.stages[number].step, Read) for number, _ in node.calls)
-        if is_reading or (node.stages_done, len(node.heard)) != (len(self.stages), len(self.facts)):
+        calls = [self.stages[number] for number, _ in node.calls]
+        needs_a_reply = any(isinstance(each.step, Read) or _only_its_reply_tells(each) for each in calls)
+        if needs_a_reply or (node.stages_done, len(node.heard)) != (len(self.stages), len(self.facts)):
             assert any(_progress(each) > _progress(node) for each in following), "some news waits for ever"
             return
         self.ends.setdefault(_outcome(record), self.paths[node])
@@ -84,14 +85,14 @@ class Search:
                 record, calls = begun.after, calls | {(number, False)}
             case Send(kind) | Read(kind) if not doing.may_be_overtaken or _is_open(record, kind):
                 return
-            case Until(state) if record.payment.state != state:
+            case Until() if not doing.is_reached(record):
                 return
         yield Node(self._place(record), number + 1, node.heard, calls), doing
 
     def _reply(self, node):
         for number, was_lost in node.calls:
             others = node.calls - {(number, was_lost)}
-            for is_lost in {False, not was_lost}:
+            for is_lost in {False, not (was_lost or _only_its_reply_tells(self.stages[number]))}:
                 record, tries_again = self._after_reply(node.record, number, was_lost, is_lost)
                 calls = others | {(number, True)} if tries_again else others
                 yield node._replace(record=record, calls=calls), f"reply {number} {'is lost' if is_lost else 'comes'}"
@@ -154,6 +155,11 @@ def check_promises(record):
     if payment.state in PENDING:
         assert any(each.is_open for each in record.operations) or cases, "nothing will ever decide it"
     assert ("suspense" in books) == ("money_in_suspense" in cases), "suspense and its case disagree"
+
+
+def _only_its_reply_tells(stage):
+    """A refusal that the provider neither stores nor announces. Losing it makes a case, so here it is never lost."""
+    return stage.step == Send(Kind.CHARGE) and isinstance(stage.reply, Refused) and not stage.reply.definite
 
 
 def _is_open(record, kind):

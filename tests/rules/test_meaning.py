@@ -6,8 +6,10 @@ from dataclasses import replace
 import pytest
 
 from app.payments.rules.charges import MEANING, Standing, standing_of
+from app.payments.rules.inputs import Cancel
 from app.providers.facts import Reported
-from tests.rules.records import CLEARING, after, balances, fact, open_cases, step, told
+from tests.rules.records import CLEARING, accepted, after, balances, fact, open_cases, step, told
+from tests.world import HOSTED
 
 R = Reported
 
@@ -16,6 +18,7 @@ GRID = """
                 UNDECIDED  PROCESSING HELD      RETRYING PAID      ENDED    ANOTHER
 prepared        .          .          .         .        .         .        .
 requires_action challenged .          .         .        .         .        .
+agreed          .          .          .         .        .         .        .
 processing      processing .          .         .        .         .        stray
 authorised      held       held       .         .        .         stray    stray
 captured        paid       paid       paid      .        .         suspense suspense
@@ -151,3 +154,36 @@ def test_the_case_for_stray_money_closes_when_the_money_goes(standing, first, th
     record = after(record_in(standing), about(standing, first))
 
     assert effect(record, about(standing, then)) == EFFECTS[expected]
+
+
+# A page that takes no money until we charge what the shopper agreed to.
+
+AGREED = fact(R.AGREED, page_reference="ours")
+
+
+def open_page():
+    shown = fact(R.REQUIRES_ACTION, page_reference="ours", next_action={"type": "redirect", "url": "https://page"})
+    return after(accepted("paypal", **HOSTED, payment_method=None), shown, source="worker")
+
+
+def test_an_agreement_starts_one_charge_however_often_it_is_heard():
+    assert effect(open_page(), AGREED) == {"state": "processing", "due": ["charge"]}
+    assert effect(after(open_page(), AGREED), AGREED, "worker") == {}
+
+
+@pytest.mark.parametrize(
+    ("record", "given", "expected"),
+    [
+        (open_page(), replace(AGREED, amount=999), "puzzle"),
+        (open_page(), replace(AGREED, payment_reference="another", page_reference="another"), "."),
+        (after(open_page(), Cancel(), source="api"), AGREED, "."),
+        (told(R.PREPARED, kind="paypal"), AGREED, "."),
+    ],
+    ids=["another sum", "another page", "cancelled", "no page"],
+)
+def test_no_other_agreement_starts_a_charge(record, given, expected):
+    assert effect(record, given) == EFFECTS[expected]
+
+
+def test_a_webhook_that_names_the_hold_ends_it():
+    assert effect(record_in("HELD"), fact(R.FAILED, hold_reference="hold")) == EFFECTS["failed"]

@@ -180,6 +180,8 @@ def test_the_traits_of_an_adapter_that_describes_no_operation(kind, traits):
     assert (Plain.traits(kind), Reading.traits(kind)) == (traits, replace(traits, can_look_up=True))
 
 
-@pytest.mark.parametrize(("kind", "hours", "can_look_up"), [("stripe", 23, True), ("adyen", 6.5 * 24, False)])
+@pytest.mark.parametrize(
+    ("kind", "hours", "can_look_up"), [("stripe", 23, True), ("adyen", 6.5 * 24, False), ("paypal", 5.5, True)]
+)
 def test_a_providers_charge_is_as_the_manual_says(kind, hours, can_look_up):
     assert ADAPTERS[kind].traits(Kind.CHARGE) == Traits(timedelta(hours=hours), can_look_up=can_look_up)
