@@ -26,11 +26,11 @@ class Caller:
         self._connection = HTTPConnection(deployment.address, timeout=60)
         self._headers = {"Authorization": f"Bearer {deployment.api_key}", "Content-Type": "application/json"}
 
-    def pay(self) -> Accepted:
+    def pay(self, **fields: object) -> Accepted:
         order = {"amount": random.randrange(100, 100_000), "currency": "USD", "payment_method": "pm_card_visa"}
         headers = self._headers | {"Idempotency-Key": f"order_{secrets.token_hex(16)}"}
         sent_at = time.time()
-        self._connection.request("POST", "/v1/payments", json.dumps(order).encode(), headers)
+        self._connection.request("POST", "/v1/payments", json.dumps(order | fields).encode(), headers)
         return Accepted(json.loads(self._reply(202))["id"], sent_at, time.time())
 
     def try_to_refund(self, payment_id: str) -> None:
@@ -53,12 +53,12 @@ class Caller:
         return body
 
 
-def burst(deployment: Deployment, payments: int) -> list[Accepted]:
+def burst(deployment: Deployment, payments: int, **fields: object) -> list[Accepted]:
     """Send payments as fast as they are accepted."""
 
     def client(number: int) -> list[Accepted]:
         with closing(Caller(deployment)) as caller:
-            return [caller.pay() for _ in range(number, payments, CLIENTS)]
+            return [caller.pay(**fields) for _ in range(number, payments, CLIENTS)]
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         return [accepted for share in pool.map(client, range(CLIENTS)) for accepted in share]

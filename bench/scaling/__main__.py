@@ -3,11 +3,11 @@
 import click
 
 from bench import tables
-from bench.scaling import backlog, console, neighbours, quiet, size, storage, workers
+from bench.scaling import backlog, console, fallbacks, neighbours, quiet, size, storage, workers
 
 commands = [
     *(quiet.latency, quiet.idle, size.size, console.console, storage.storage),
-    *(backlog.backlog, workers.workers, neighbours.neighbours),
+    *(backlog.backlog, workers.workers, neighbours.neighbours, fallbacks.fallbacks),
 ]
 
 

@@ -165,7 +165,7 @@ def senders(client):
     return [each for each in client.client_list() if each["cmd"] in ("llen", "lpush", "exec", "evalsha", "script|load")]
 
 
-def test_a_worker_outlasts_a_redis_that_refuses_writes_and_senders_connect_again(world, shop, tmp_path):
+def test_a_worker_outlasts_a_redis_that_is_full_or_read_only_and_senders_connect_again(world, shop, tmp_path):
     with Servers(tmp_path, skip=["postgres"]) as servers:
         world.configure(redis_url=servers.redis_url)
         client, broker, supervisor = connect_redis(world.settings), CeleryBroker(world.settings), servers.supervisor
@@ -175,6 +175,13 @@ def test_a_worker_outlasts_a_redis_that_refuses_writes_and_senders_connect_again
             "worker", Command([sys.executable, "-m", "payonce", "worker"], os.environ | world.environment())
         )
         supervisor.wait_until(lambda: "worker_ready" in supervisor.log_path("worker").read_text(), "the worker")
+
+        client.config_set("maxmemory", 1)
+        with pytest.raises(UNAVAILABLE):
+            relay.relay_once(world.engine, broker, relay.bounds_for(world.settings), Mock())
+        assert throttle.permit(shop.account) > 0
+        client.config_set("maxmemory", 0)
+        world.sql("UPDATE outbox SET held_until = now()")
 
         client.replicaof(HOST, free_port(None))
         with pytest.raises(UNAVAILABLE):
