@@ -181,7 +181,7 @@ def test_a_worker_outlasts_a_redis_that_is_full_or_read_only_and_senders_connect
             relay.relay_once(world.engine, broker, relay.bounds_for(world.settings), Mock())
         assert throttle.permit(shop.account) > 0
         client.config_set("maxmemory", 0)
-        world.sql("UPDATE outbox SET held_until = now()")
+        shop.start_payment()
 
         client.replicaof(HOST, free_port(None))
         with pytest.raises(UNAVAILABLE):
@@ -196,6 +196,6 @@ def test_a_worker_outlasts_a_redis_that_is_full_or_read_only_and_senders_connect
             relay.relay_once(world.engine, broker, relay.bounds_for(world.settings), Mock())
             return not world.count("outbox", "state <> 'finished'")
 
-        supervisor.wait_until(relayed, "the payment")
+        supervisor.wait_until(relayed, "the payments")
 
-    assert (shop.moved(), world.open_cases()) == ([1999], [])
+    assert (shop.moved(), world.open_cases()) == ([1999, 1999], [])
