@@ -209,6 +209,10 @@ class Adapter(ABC):
     default_rate_limit: ClassVar[int]
     can_look_up: ClassVar[bool] = False
     can_pull: ClassVar[bool] = False
+    # A line can appear this long after the time that it bears, so each pull goes back over it.
+    pull_overlap: ClassVar[timedelta] = timedelta(days=1)
+    # Its disputes come with no movements, so their money is booked from the report's lines.
+    disputes_from_report: ClassVar[bool] = False
     can_cancel_challenge: ClassVar[bool] = True
     # If not, only our own charge can take the money, so a page or a prepared payment is ended by never sending one.
     can_cancel_unpaid: ClassVar[bool] = True
@@ -307,6 +311,10 @@ class Adapter(ABC):
     def read_object(self, prompt: Prompt) -> Outcome | MethodNews | None:
         """If `read_notice` gives a `Prompt`: read what it names. None if that is nothing that we act on."""
         raise NotImplementedError
+
+    def settled_until(self) -> datetime | None:
+        """If the report that is pulled runs late: how far it goes now, or `ProviderUnavailable`."""
+        return None
 
     def settled_lines(self, first: datetime, last: datetime | None) -> Iterator[Line]:
         """If `can_pull`: the report for a period, ends included, or `ProviderUnavailable`."""

@@ -23,12 +23,18 @@ class LineKind(StrEnum):
     EXTERNAL = auto()  # Of a product of the provider's that Payonce has no part in.
     ADJUSTMENT = auto()
     CARRY = auto()  # A balance passed from one batch to the next.
+    CONVERSION = auto()  # One currency's side of an exchange. The other side has a line of its own.
     UNKNOWN = auto()
 
 
 MOVEMENT_KINDS = frozenset(list(LineKind)[: list(LineKind).index(LineKind.FEE)])
 
 KEY_SEPARATOR = "¦"  # Between the parts of a key that is no id.
+
+
+def shared_id_key(shared_id: str, currency: str, gross: int, kind: LineKind) -> str:
+    """For a provider whose rows can share an id. The kind is last, since one format may know it and another not."""
+    return KEY_SEPARATOR.join((shared_id, currency, "out" if gross < 0 else "in", kind))
 
 
 class Line(NamedTuple):

@@ -4,9 +4,9 @@ Every payment is an order that takes no money until we capture or authorize it, 
 order can be captured once, so a lost reply is settled by reading a known id, even after PayPal has forgotten the key.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from app.errors import Invalid
@@ -24,7 +24,8 @@ from app.providers.contract import (
     Traits,
 )
 from app.providers.facts import MethodNews, Prompt
-from app.providers.paypal import calls, certifying, limits, sending, webhooks
+from app.providers.lines import Line
+from app.providers.paypal import calls, certifying, limits, sending, transactions, webhooks
 from app.providers.paypal.certificates import Certificates
 from app.providers.paypal.client import Client
 from app.providers.paypal.fields import to_provider
@@ -40,6 +41,10 @@ class PayPalAdapter(Adapter):
     # PayPal publishes no limit.
     default_rate_limit: ClassVar[int] = 25
     can_look_up: ClassVar[bool] = True
+    can_pull: ClassVar[bool] = True
+    # A sale that was pending, as an eCheck is for days, can keep the time at which it began.
+    pull_overlap: ClassVar[timedelta] = timedelta(days=10)
+    disputes_from_report: ClassVar[bool] = True
     can_cancel_unpaid: ClassVar[bool] = False
     also_does = frozenset({Kind.PAGE, Kind.SETUP, Kind.READ_METHOD, Kind.REMOVE_METHOD})
     page_lifetime = timedelta(hours=3)
@@ -114,3 +119,9 @@ class PayPalAdapter(Adapter):
         except Unread as unread:
             return unread.outcome
         return found if found is None or isinstance(found, MethodNews) else Answered(found)
+
+    def settled_until(self) -> datetime:
+        return transactions.settled_until(self._client)
+
+    def settled_lines(self, first: datetime, last: datetime | None) -> Iterator[Line]:
+        return transactions.settled_lines(self._client, first, last)

@@ -26,11 +26,11 @@ _NUMBERS = {
 
 
 class Amounts:
-    def __init__(self, header: Header, options: ReadOptions) -> None:
+    def __init__(self, header: Header, options: ReadOptions, *, may_be_localised: bool = False) -> None:
         self._marks = _MARKS[options.decimal_mark] if options.decimal_mark else ".,"
         self._may_use_points = "." in self._marks
-        # Providers write commas between cells and points in amounts, so there 1.234 is not in doubt.
-        self._as_downloaded = header.delimiter == ","
+        # Most providers write commas between cells and points in amounts, so there 1.234 is not in doubt.
+        self._as_downloaded = header.delimiter == "," and not may_be_localised
 
     def read(self, field: str, text: str, places: int) -> int:
         if places == 2 and self._may_use_points and _is_in_cents(text):

@@ -1,8 +1,9 @@
 """What goes into reading a report, what comes out, and what a format has to provide."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Generic, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from app.errors import UsageError
@@ -10,6 +11,9 @@ from app.providers.lines import Line
 
 MAX_BYTES = 2 * 1024**3
 MAX_ROW_CHARACTERS = 100_000
+
+DateOrder = Literal["dmy", "mdy"]
+Row = TypeVar("Row")
 
 
 class BadReport(UsageError):
@@ -28,7 +32,7 @@ class BadCell(Exception):
 @dataclass(frozen=True)
 class ReadOptions:
     timezone: ZoneInfo | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
     decimal_mark: Literal["point", "comma"] | None = None
     merchant_account: str | None = None  # A row that names another is refused.
 
@@ -53,6 +57,17 @@ class Header:
 RowReader = Callable[[int, Iterator[str]], Line]
 
 
+class WholeReader(ABC, Generic[Row]):
+    """For a format in which some rows are no lines, or cannot be understood without later ones."""
+
+    @abstractmethod
+    def read(self, number: int, cells: Iterator[str]) -> Row:
+        """Called as a `RowReader` is."""
+
+    @abstractmethod
+    def lines(self, rows: Iterator[Row]) -> Iterator[Line]: ...
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
@@ -64,4 +79,5 @@ class Format:
     # A header with all of these fields is meant as this format, whatever else it lacks.
     signature: tuple[str, ...]
     advice: str
-    reader: Callable[[Header, ReadOptions], RowReader]
+    reader: Callable[[Header, ReadOptions], RowReader | WholeReader[Any]]
+    may_repeat: tuple[str, ...] = ()  # Fields whose column the provider writes twice. The first is read.

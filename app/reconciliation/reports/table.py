@@ -3,13 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
 from typing import Any, BinaryIO
 
 from app import sensitive
-from app.providers.lines import Line
-from app.reconciliation.reports.contract import MAX_BYTES, MAX_ROW_CHARACTERS, BadCell, BadReport, RowReader
+from app.reconciliation.reports.contract import MAX_BYTES, MAX_ROW_CHARACTERS, BadCell, BadReport, Row
 
 HEADER_WITHIN_LINES = 50
 _DELIMITERS = ",;\t|"
@@ -63,9 +62,13 @@ class Table:
             if self._number == HEADER_WITHIN_LINES:
                 return
 
-    def lines(
-        self, delimiter: str, names: list[str], places: Mapping[str, int | None], read: RowReader
-    ) -> Iterator[Line]:
+    def rows(
+        self,
+        delimiter: str,
+        names: list[str],
+        places: Mapping[str, int | None],
+        read: Callable[[int, Iterator[str]], Row],
+    ) -> Iterator[Row]:
         width = len(names)
         needed = max(place for place in places.values() if place is not None) + 1
         folded_names = [*filter(None, map(fold, names))]

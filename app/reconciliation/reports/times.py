@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
 from dateutil import parser
 
-from app.reconciliation.reports.contract import BadCell, ReadOptions
+from app.reconciliation.reports.contract import BadCell, DateOrder, ReadOptions
 
 _FIRST_YEAR, _LAST_YEAR = 1970, 9998
 _MAX_CHARACTERS = 60
@@ -32,6 +32,9 @@ _HOURS_AHEAD = {
     13: "NZDT",
 }
 _ZONES = {name: timezone(timedelta(hours=hours)) for hours, names in _HOURS_AHEAD.items() for name in names.split()}
+# Chicago and China both use this.
+_SHARED_NAMES = ("CST",)
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])([01]?[0-9])(?::?([0-5][0-9]))?")
 
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)(?=$|[ ,T])", re.ASCII)
 # With hyphens and a short year, the year could as well be first.
@@ -43,16 +46,35 @@ _BEFORE_OFFSET = re.compile(r"(UTC|GMT) ?(?=[+-])")
 _UNLIKE_DATES = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
 
 
+def date_orders(text: str) -> tuple[DateOrder, ...]:
+    """The orders that a date could be in. There are none if it reads the same in both."""
+    found = _YEAR_LAST.match(text)
+    return _orders(found) if found else ()
+
+
+def _orders(found: re.Match[str]) -> tuple[DateOrder, ...]:
+    first, second = int(found[1]), int(found[3])
+    if second > 12:
+        return ("mdy",)
+    # Nobody who writes dates with points puts the month first.
+    if first > 12 or found[2] == ".":
+        return ("dmy",)
+    return () if first == second else ("dmy", "mdy")
+
+
 class Times:
     """Reads the field `date`, and the field `zone` where a format has one. Every result is in UTC."""
 
-    def __init__(self, options: ReadOptions, *, column_is_utc: bool = False) -> None:
+    def __init__(self, options: ReadOptions, *, column_is_utc: bool = False, needs_zone: bool = False) -> None:
+        """`needs_zone` is for a report in the account's own time, which could be that of any country."""
+        self._needs_zone = needs_zone and not options.timezone
         self._date_order = options.date_order
         self._given_zone = options.timezone
         self._default_zone: tzinfo = UTC if column_is_utc else options.timezone or UTC
 
     def read(self, text: str, zone_name: str = "") -> datetime:
-        if len(text) == len("2026-01-30 10:11:12") and self._default_zone is UTC and not zone_name:
+        is_utc = self._default_zone is UTC and not (zone_name or self._needs_zone)
+        if is_utc and len(text) == len("2026-01-30 10:11:12"):
             try:
                 moment = datetime.fromisoformat(text + "Z")
                 if _FIRST_YEAR <= moment.year <= _LAST_YEAR and text[10] in " T" and text[13] == text[16] == ":":
@@ -64,6 +86,8 @@ class Times:
             if not _FIRST_YEAR <= moment.year <= _LAST_YEAR:
                 raise BadCell("date", f"is not in the years {_FIRST_YEAR} to {_LAST_YEAR}")
             if moment.tzinfo is None:
+                if self._needs_zone and not zone_name:
+                    raise BadCell("date", "has no time zone; pass --timezone, such as America/Los_Angeles")
                 moment = (
                     self._in_zone(moment, zone_name, "zone") if zone_name else moment.replace(tzinfo=self._default_zone)
                 )
@@ -74,7 +98,7 @@ class Times:
     def _parse(self, text: str) -> datetime:
         if len(text) > _MAX_CHARACTERS or "\x00" in text:
             raise ValueError(text)
-        if _DAY_COUNT.fullmatch(text):
+        if _DAY_COUNT.fullmatch(text.partition(" ")[0]):
             raise BadCell("date", "is a spreadsheet's count of days; format the column as dates and save it again")
         if found := _YEAR_FIRST.match(text):
             day = date(int(found[1]), int(found[3]), int(found[4]))
@@ -93,13 +117,12 @@ class Times:
     def _year_last(self, found: re.Match[str]) -> date:
         first, second = int(found[1]), int(found[3])
         year = int(found[4]) + (2000 if len(found[4]) == 2 else 0)
-        # Nobody who writes dates with points puts the month first.
-        order = self._date_order or ("mdy" if second > 12 else "dmy" if first > 12 or found[2] == "." else None)
-        if order is None and first != second:
+        orders = (self._date_order,) if self._date_order else _orders(found)
+        if len(orders) > 1:
             raise BadCell("date", "is ambiguous: day or month may be first; pass --date-order dmy or --date-order mdy")
-        month, day = (first, second) if order == "mdy" else (second, first)
+        month, day = (first, second) if "mdy" in orders else (second, first)
         if self._date_order and month > 12:
-            raise BadCell("date", f"is not a date in the order that --date-order {order} gives")
+            raise BadCell("date", f"is not a date in the order that --date-order {self._date_order} gives")
         return date(year, month, day)
 
     def _spelled_out(self, text: str) -> datetime:
@@ -119,6 +142,11 @@ class Times:
 
     def _in_zone(self, moment: datetime, name: str, field: str) -> datetime:
         name = name.upper()
+        if offset := _OFFSET.fullmatch(name):
+            ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return moment.replace(tzinfo=timezone(ahead if offset[1] == "+" else -ahead))
+        if self._needs_zone and name in _SHARED_NAMES:
+            raise BadCell(field, "is the name of several time zones; pass --timezone, such as America/Chicago")
         if self._given_zone:
             # The given zone may have its own use for an abbreviation, as China has for CST.
             local = moment.replace(tzinfo=self._given_zone)

@@ -30,6 +30,7 @@ _OWN_LINES = {
     LineKind.RESERVE: ("asset:reserve:{name}", "reserve", "Money that the provider held back or released."),
     LineKind.CARRY: ("asset:carried_over:{name}", "carry", "A balance carried from one batch to the next."),
     LineKind.ADJUSTMENT: ("expense:adjustments:{name}", "adjustment", "The provider adjusted the balance."),
+    LineKind.CONVERSION: (EXCHANGE, "exchange", "The provider converted one currency into another."),
     LineKind.UNKNOWN: (SUSPENSE, "unknown_line", "Report lines of a type that Payonce does not know."),
 }
 

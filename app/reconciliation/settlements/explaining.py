@@ -34,6 +34,7 @@ _FIRST_WAIT, _LATER_WAITS = "5s", "50ms"
 
 _RETURNED = failure("refund_returned", "The provider's report shows that the refund came back.")
 _REFUND_KINDS = (LineKind.REFUND, LineKind.REFUND_FAILURE)
+_DISPUTE_KINDS = (LineKind.DISPUTE, LineKind.DISPUTE_REVERSAL)
 
 _LATER_TRY = re.compile(r"(.+)#([1-9][0-9]{0,3})")
 
@@ -68,9 +69,10 @@ _NAME_BY_AMOUNT = text(f"""
 
 
 def explain_open_lines(conn: Connection, account: ProviderAccount, due_until: datetime, *, actor: str) -> None:
-    """Only what we asked for, at the amount that we asked. Anything else is a difference for a person.
+    """Only what we asked for, at the amount that we asked, and a dispute's money where nothing else tells of it.
 
-    So is a line whose payment stays locked or raises an error, until a later review explains it.
+    Anything else is a difference for a person. So is a line whose payment stays locked or raises an error, until a
+    later review explains it.
     """
     wait = _FIRST_WAIT
     for line in db.stream(conn, _WITHOUT_A_JOURNAL, **sql.scope(account), due_until=due_until):
@@ -79,7 +81,7 @@ def explain_open_lines(conn: Connection, account: ProviderAccount, due_until: da
             continue
         try:
             with conn.begin_nested():
-                _explain(conn, line, wait, actor)
+                _explain(conn, account, line, wait, actor)
         except Exception as error:
             if db.is_outage(error) or db.caused_by(error, DeadlockDetected):
                 raise
@@ -88,11 +90,11 @@ def explain_open_lines(conn: Connection, account: ProviderAccount, due_until: da
                 wait = _LATER_WAITS
 
 
-def _explain(conn: Connection, line: AnyRow, wait: str, actor: str) -> None:
+def _explain(conn: Connection, account: ProviderAccount, line: AnyRow, wait: str, actor: str) -> None:
     usual = conn.scalar(_WAIT_FOR_LOCKS, {"wait": wait})
     loading.lock(conn, [line.payment_id])
     conn.execute(_WAIT_FOR_LOCKS, {"wait": usual})
-    if _is_expected(loading.read(conn, {line.payment_id: []})[line.payment_id], line):
+    if _is_expected(account, loading.read(conn, {line.payment_id: []})[line.payment_id], line):
         guard.apply(
             conn,
             line.payment_id,
@@ -118,7 +120,7 @@ def fact_of(line: AnyRow) -> ProviderFact:
             failure=_RETURNED if failed else None,
             returned=failed,
         )
-    if line.kind in (LineKind.DISPUTE, LineKind.DISPUTE_REVERSAL):
+    if line.kind in _DISPUTE_KINDS:
         return DisputeFact(
             payment_reference=line.payment_reference,
             reference=None,
@@ -154,7 +156,7 @@ def _try_of(line: AnyRow) -> tuple[str, int]:
     return (later[1], int(later[2])) if later else (line.reference, 1)
 
 
-def _is_expected(record: Record, line: AnyRow) -> bool:
+def _is_expected(account: ProviderAccount, record: Record, line: AnyRow) -> bool:
     payment = record.payment
     if line.currency != payment.currency or not has_its_usual_sign(line):
         return False
@@ -162,6 +164,8 @@ def _is_expected(record: Record, line: AnyRow) -> bool:
         named = [each.amount for each in record.refunds if each.provider_reference == _try_of(line)[0]]
         tagged = [each.amount for each in record.operations if each.id == line.operation_id and each.part_id]
         return [*named, *tagged][:1] == [abs(line.amount)]
+    if line.kind in _DISPUTE_KINDS:
+        return account.adapter_type.disputes_from_report and abs(line.amount) <= payment.amount_captured
     if line.kind == LineKind.CAPTURE_FAILURE:
         return bool(-line.amount == (payment.amount_captured or payment.amount))
     in_part = payment.capture == "manual" and _amount(line) < payment.amount

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time
 from functools import partial
 
 from sqlalchemy import Connection, Engine, text
@@ -27,8 +27,6 @@ from app.reconciliation.settlements.staging import Source
 from app.settings import Settings
 
 API = "api"
-# A line can appear some time after the time that it bears.
-_OVERLAP = timedelta(days=1)
 _IMPORT_LEASE_SECONDS = 900
 _DOWNLOAD_ATTEMPTS = 12
 
@@ -55,14 +53,16 @@ def pull(
     actor: str,
     dry_run: bool = False,
 ) -> Summary:
-    """By default, from a day before where the earlier pulls end, up to now."""
+    """By default, from a little before where the earlier pulls end, up to now or as far as the provider has got."""
     with engine.connect() as conn:
         account = provider_accounts.get(conn, provider_id)
-        first = first or max(_pulled_until(conn, account) - _OVERLAP, _start(account))
+        first = first or max(_pulled_until(conn, account) - account.adapter_type.pull_overlap, _start(account))
     if not account.adapter_type.can_pull:
         raise UsageError(f"An account at {account.kind} has no API for this. Use: payonce settlements import")
-    started = datetime.now(UTC)
-    with _spooled(Keyring(settings).adapter(account).settled_lines(first, last)) as lines:
+    adapter, started = Keyring(settings).adapter(account), datetime.now(UTC)
+    if complete := adapter.settled_until():
+        first, last = min(first, complete), min(last or complete, complete)
+    with _spooled(adapter.settled_lines(first, last)) as lines:
         source = Source("the provider's API", API, lines, period=(first, max(first, min(last or started, started))))
         return importing.import_report(engine, settings, account.id, source, actor=actor, dry_run=dry_run)
 

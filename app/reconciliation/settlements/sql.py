@@ -31,17 +31,19 @@ PAYMENT_ID = f"""coalesce(
     (SELECT payment_id FROM journals
      WHERE reference = l.payment_reference AND kind = 'capture' AND provider_id = :provider_id),
     (SELECT id FROM payments WHERE charge_reference = l.charge_reference AND provider_id = :provider_id LIMIT 1),
-    (SELECT id FROM payments WHERE id = l.tagged_payment_id AND {NAMES_THE_ACCOUNT})
+    (SELECT id FROM payments WHERE id = l.tagged_payment_id AND {NAMES_THE_ACCOUNT}),
+    (SELECT payment_id FROM operations WHERE id = l.operation_id AND provider_id = :provider_id)
 )"""
 
-# A capture goes by its payment's reference, which some reports leave out.
+# A capture goes by its payment's reference, which some reports leave out. A second charge is not that one.
 # A movement whose name was used up by a person's wrong word has been booked again under another.
 REFERENCE = f"""coalesce(
     (SELECT reference FROM journals
      WHERE reference = l.reference || '#again' AND kind = l.kind AND provider_id = :provider_id),
     l.reference,
     CASE WHEN l.kind IN ('capture', 'capture_failure')
-        THEN (SELECT provider_reference FROM payments WHERE id = {PAYMENT_ID} AND provider_id = :provider_id) END
+        THEN (SELECT provider_reference FROM payments WHERE id = {PAYMENT_ID} AND provider_id = :provider_id
+              AND coalesce(charge_reference = l.charge_reference, true)) END
 )"""
 
 # Of a line that is about no payment of ours. Fees and payouts have no tag, and are the merchant's all the same.

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, text
 from app.db import AnyRow, Json
 from app.errors import UsageError
 from app.merchants import provider_accounts
-from app.providers.lines import KEY_SEPARATOR, Line
+from app.providers.lines import KEY_SEPARATOR, Line, LineKind
 from app.reconciliation.settlements import sql
 
 
@@ -88,6 +88,20 @@ _MAY_BE_A_COPY = text("""
     )
 """)
 
+# A `shared_id_key` ends in its line's kind. If one of two tellings does not know the kind, they are still one line.
+_FIND_UNDER_ANOTHER_KIND = text(f"""
+    UPDATE staged s SET stored_key = (
+        SELECT key FROM settlement_lines l
+        WHERE key = ANY(ARRAY(
+            SELECT regexp_replace(s.key, '[a-z_]+$', other)
+            FROM unnest(CASE WHEN s.kind = 'unknown' THEN CAST(:kinds AS text[]) ELSE ARRAY['unknown'] END) other
+        )) AND provider_id = :provider_id AND gross = s.gross AND NOT EXISTS (SELECT FROM staged WHERE key = l.key)
+        ORDER BY key LIMIT 1
+    )
+    WHERE key LIKE '%{KEY_SEPARATOR}%'
+      AND NOT EXISTS (SELECT FROM settlement_lines WHERE key = s.key AND provider_id = :provider_id OFFSET 0)
+""")
+
 # A dispute's movement that goes by its line's id is booked as the balance saw it, unless its journal says otherwise.
 _UNCONVERT_DISPUTES = text(f"""
     UPDATE staged l SET amount = gross, currency = settled_currency
@@ -124,8 +138,8 @@ _FIND_KNOWN = text(f"""
                is_restated
                OR l.kind NOT IN (stored.kind, 'unknown') AND (l.kind <> 'adjustment' OR stored.kind = 'unknown')
                OR l.currency <> l.settled_currency AND (l.amount, l.currency) <> (stored.amount, stored.currency)
-               OR l.reference IS NOT NULL AND split_part(l.reference, '#', 1)
-                   IS DISTINCT FROM split_part(stored.reference, '#', 1)
+               OR l.reference IS NOT NULL AND (l.kind <> 'unknown' OR stored.kind = 'unknown')
+                   AND split_part(l.reference, '#', 1) IS DISTINCT FROM split_part(stored.reference, '#', 1)
                OR l.operation_id IS NOT NULL AND stored.operation_id IS NULL
            ) OR NOT is_restated AND (
                stored.kind = 'adjustment' AND {sql.IS_MOVEMENT}
@@ -236,6 +250,8 @@ def find_known(conn: Connection, scope: Json, source: Source) -> None:
         conn.execute(_FIND_PAYOUTS, scope)
         if conn.scalar(_MAY_BE_A_COPY, scope):
             conn.execute(text(_FIND_EDITED.format(candidates=_BY_TYPE)), scope)
+    else:
+        conn.execute(_FIND_UNDER_ANOTHER_KIND, scope | {"kinds": [kind.value for kind in LineKind]})
     conn.execute(_FIND_KNOWN, scope)
     conn.execute(text("ANALYZE known"))
 
