@@ -1,7 +1,6 @@
 """What differs between PayPal accounts, and what PayPal's documents leave open."""
 
-from payonce.sandbox.simulator.account import Account
-from payonce.sandbox.simulator.records import ControlError
+from payonce.sandbox.simulator.switches import Switches
 
 DEFAULTS = {
     "invoice_check": True,  # an invoice_id is refused the second time
@@ -13,14 +12,5 @@ DEFAULTS = {
     "reversals_in_orders": False,  # a chargeback is listed among its order's refunds
 }
 
-
-def configure(account: Account, **settings: object) -> None:
-    for name, value in settings.items():
-        if name not in DEFAULTS or not isinstance(value, bool):
-            raise ControlError(f"the settings are {', '.join(DEFAULTS)}, and each is true or false")
-    for name, value in settings.items():
-        account.settings.put(name, value)
-
-
-def is_on(account: Account, name: str) -> bool:
-    return bool(account.settings.rows.get(name, DEFAULTS[name]))
+_SWITCHES = Switches(DEFAULTS)
+configure, is_on = _SWITCHES.configure, _SWITCHES.is_on
