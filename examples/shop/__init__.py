@@ -15,6 +15,7 @@ def create_app(payonce: Payonce | None = None) -> Flask:
         SECRET_KEY=os.environ["SHOP_SECRET_KEY"],
         WEBHOOK_SECRET=os.environ["SHOP_WEBHOOK_SECRET"],
         DATABASE=os.environ.get("SHOP_DATABASE", "shop.db"),
+        PAYPAL_PROVIDER=os.environ.get("SHOP_PAYPAL_PROVIDER"),
         SESSION_COOKIE_NAME="shop",
         SESSION_COOKIE_SAMESITE="Lax",
         MAX_CONTENT_LENGTH=1_000_000,

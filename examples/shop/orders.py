@@ -18,7 +18,8 @@ TABLES = """
         payment_method_id TEXT,
         save_card INTEGER NOT NULL,
         payment_id TEXT,
-        shipped INTEGER NOT NULL
+        shipped INTEGER NOT NULL,
+        provider TEXT
     );
     CREATE INDEX IF NOT EXISTS orders_by_shopper ON orders (shopper);
     CREATE TABLE IF NOT EXISTS parcels (id INTEGER PRIMARY KEY, order_id TEXT NOT NULL);
@@ -37,11 +38,14 @@ class Order:
     save_card: bool
     payment_id: str | None = None  # None until Payonce has answered.
     shipped: bool = False
+    provider: str | None = None  # None for Payonce's default account.
 
 
 def create_tables() -> None:
     with _transaction() as db:
         db.executescript(TABLES)
+        if not db.execute("SELECT 1 FROM pragma_table_info('orders') WHERE name = 'provider'").fetchone():
+            db.execute("ALTER TABLE orders ADD COLUMN provider TEXT")  # The file is from an earlier release.
 
 
 def add(order: Order) -> None:
@@ -49,7 +53,7 @@ def add(order: Order) -> None:
     with _transaction() as db:
         db.execute(
             """INSERT INTO orders VALUES (:id, :shopper, :product, :amount_cents, :note, :customer_id,
-               :payment_method_id, :save_card, :payment_id, :shipped) ON CONFLICT (id) DO NOTHING""",
+               :payment_method_id, :save_card, :payment_id, :shipped, :provider) ON CONFLICT (id) DO NOTHING""",
             asdict(order),
         )
 

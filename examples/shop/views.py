@@ -47,8 +47,10 @@ def buy() -> ResponseReturnValue:
     shopper, product, note = session["shopper"], request.form["product"], request.form["note"]
     if product not in PRICES_CENTS or len(note) > LONGEST_NOTE:
         abort(400, "There is no such product, or the note is too long.")
+    pay_with, paypal = request.form["pay_with"], current_app.config["PAYPAL_PROVIDER"]
+    if pay_with == "paypal" and not paypal:
+        abort(400, "This shop does not take PayPal.")
     customer = payonce().customers.create(reference=shopper, idempotency_key=f"shopper-{shopper}")
-    pay_with = request.form["pay_with"]
     order = Order(
         # Each showing of the form has its own `form_id`, so a double click names one order twice.
         id=hashlib.sha256(json.dumps([shopper, request.form.to_dict()]).encode()).hexdigest()[:20],
@@ -57,8 +59,9 @@ def buy() -> ResponseReturnValue:
         amount_cents=PRICES_CENTS[product],
         note=note,
         customer_id=customer.id,
-        payment_method_id=None if pay_with in ("new", "new_and_save") else pay_with,
+        payment_method_id=None if pay_with in ("new", "new_and_save", "paypal") else pay_with,
         save_card=pay_with == "new_and_save",
+        provider=paypal if pay_with == "paypal" else None,
     )
     # Stored before Payonce is called, so that after a crash the same request goes out under the same key.
     orders.add(order)
@@ -76,6 +79,7 @@ def pay(order_id: str) -> ResponseReturnValue:
         currency=CURRENCY,
         reference=order.id,
         description=order.product,
+        provider=order.provider,
         # Payonce refuses a saved card that is not this customer's.
         customer_id=order.customer_id,
         payment_method_id=order.payment_method_id,
@@ -91,7 +95,10 @@ def pay(order_id: str) -> ResponseReturnValue:
 
 @pages.get("/orders/<order_id>/return")
 def back_from_paying(order_id: str) -> ResponseReturnValue:
-    """Anybody can open this address without paying, so it only has Payonce ask the provider."""
+    """Anybody can open this address without paying, so it only has Payonce ask the provider.
+
+    At PayPal, that is when an approved order is charged. So ask once, here, and not on the page that reloads itself.
+    """
     if payment_id := my_order(order_id).payment_id:
         payonce().payments.refresh(payment_id)
         payonce().payments.get(payment_id, wait=WAIT_SECONDS)

@@ -25,6 +25,7 @@ from payonce.sandbox.supervisor import Command, ProcessFailed
 
 PROVIDER = "sandbox"
 ADYEN_PROVIDER = "sandbox-adyen"
+PAYPAL_PROVIDER = "sandbox-paypal"
 PROCESS_KINDS = ("web", "relay", "worker", "beat")
 RATE_LIMIT_PER_SECOND = 10_000
 # Work held by a dead worker is taken over within seconds, where the default takes a minute.
@@ -67,6 +68,7 @@ class Stack:
 
     With `copies=2` the supervisor also has `web-2`, `relay-2` and so on, and each web has its own port.
     With `with_shop`, it has the example shop as `shop`, at `shop_url`.
+    With `with_paypal`, the merchant has a PayPal account beside its Stripe and Adyen ones.
     """
 
     def __init__(
@@ -79,6 +81,7 @@ class Stack:
         durable: bool = True,
         copies: int = 1,
         with_shop: bool = False,
+        with_paypal: bool = False,
     ) -> None:
         if with_shop:
             shop.require()
@@ -90,6 +93,7 @@ class Stack:
         self.processes = {kind: [kind, *(f"{kind}-{n}" for n in range(2, copies + 1))] for kind in PROCESS_KINDS}
         self.shop_url: str | None = None
         self._with_shop = with_shop
+        self._with_paypal = with_paypal
         self._port = port
         self._webhooks = webhooks
 
@@ -109,8 +113,12 @@ class Stack:
             self.provider = Control(simulator_url, self.merchant.provider_api_key)
             self.accounts = {
                 PROVIDER: Account(self.merchant.provider_id, self.provider, self.merchant.webhook_secret),
-                ADYEN_PROVIDER: self._load_adyen_account(simulator_url),
+                ADYEN_PROVIDER: self._load_account(
+                    ADYEN_PROVIDER, "adyen", "--merchant-account", "SandboxECOM", "--report-host", simulator_url
+                ),
             }
+            if self._with_paypal:
+                self.accounts[PAYPAL_PROVIDER] = self._load_account(PAYPAL_PROVIDER, "paypal", "--client-id", "sandbox")
             self._start_processes()
             self.client = Client(self.url, self.merchant.api_key)
             if self._webhooks:
@@ -198,6 +206,7 @@ class Stack:
             "SHOP_WEBHOOK_SECRET": shop.subscribe(self.client, url),
             "SHOP_SECRET_KEY": self._secret("shop_secret_key"),
             "SHOP_DATABASE": str(self.data_dir / "shop.db"),
+            "SHOP_PAYPAL_PROVIDER": PAYPAL_PROVIDER if self._with_paypal else "",
         }
         flask = ("--app", str(shop.FOLDER), "--no-debug", "run", "--host", HOST, "--port", str(port))
         self.supervisor.start("shop", replace(self._python("flask", *flask), env=variables))
@@ -249,25 +258,22 @@ class Stack:
             webhook_secret=webhook_secret,
         )
 
-    def _load_adyen_account(self, simulator_url: str) -> Account:
+    def _load_account(self, name: str, kind: str, *options: str) -> Account:
         """Its secrets follow from the Stripe account's, so any data folder that has a merchant has them too."""
-        api_key = self.merchant.provider_api_key.replace("sk_test_", "adyen_test_")
+        api_key = self.merchant.provider_api_key.replace("sk_test_", f"{kind}_test_")
         webhook_secret = self.merchant.webhook_secret.removeprefix("whsec_")
         with self.connect() as conn:
             query = "SELECT id FROM provider_accounts WHERE merchant_id = %s AND name = %s"
-            saved = conn.execute(query, [self.merchant.id, ADYEN_PROVIDER]).fetchone()
-        add = (
-            *("add", ADYEN_PROVIDER, "--merchant", self.merchant.id, "--kind", "adyen"),
-            *("--merchant-account", "SandboxECOM", "--rate-limit", str(RATE_LIMIT_PER_SECOND)),
-        )
+            saved = conn.execute(query, [self.merchant.id, name]).fetchone()
+        add = ("add", name, "--merchant", self.merchant.id, "--kind", kind, "--rate-limit", str(RATE_LIMIT_PER_SECOND))
         provider = self.call(
-            *("providers", *(("update", saved[0]) if saved else add)),
-            *("--base-url", simulator_url, "--report-host", simulator_url, "--json"),
+            *("providers", *(("update", saved[0]) if saved else add), *options),
+            *("--base-url", self.provider.url, "--json"),
             PAYONCE_PROVIDER_API_KEY=api_key,
-            PAYONCE_PROVIDER_REPORT_API_KEY=api_key,
+            PAYONCE_PROVIDER_REPORT_API_KEY=api_key if "--report-host" in options else "",
             PAYONCE_PROVIDER_WEBHOOK_SECRET=webhook_secret,
         )
-        return Account(provider["id"], Control(simulator_url, api_key), webhook_secret)
+        return Account(provider["id"], Control(self.provider.url, api_key), webhook_secret)
 
     def _python(self, module: str, *args: str) -> Command:
         argv = [sys.executable, "-m", module, *args]

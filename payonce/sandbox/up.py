@@ -13,7 +13,7 @@ from app.errors import NotFound
 from app.merchants import operators
 from app.settings import Settings
 from payonce.sandbox.files import write_private
-from payonce.sandbox.stack import ADYEN_PROVIDER, PROVIDER, Stack, is_setting
+from payonce.sandbox.stack import ADYEN_PROVIDER, PAYPAL_PROVIDER, PROVIDER, Stack, is_setting
 from payonce.sandbox.supervisor import ProcessDied
 
 WATCH_SECONDS = 0.5
@@ -24,7 +24,7 @@ NOT_PASSED_ON = ("PAYONCE_PROVIDER_API_KEY", "PAYONCE_PROVIDER_WEBHOOK_SECRET")
 OPERATOR = "sandbox"
 
 WELCOME = """\
-Payonce is up, with a sandbox in place of Stripe and Adyen. Ctrl-C stops it.
+Payonce is up, with a sandbox in place of Stripe, Adyen and PayPal. Ctrl-C stops it.
 
   URL       {url}
   API key   {api_key}
@@ -33,6 +33,7 @@ Payonce is up, with a sandbox in place of Stripe and Adyen. Ctrl-C stops it.
   Docs      {url}/docs
   Stripe    {stripe}
   Adyen     {adyen}
+  PayPal    {paypal}
   Settings  {data_dir}/env
   Logs      {data_dir}/logs
 
@@ -49,7 +50,7 @@ def serve(data_dir: Path, port: int, *, with_shop: bool = False) -> NoReturn:
     settings = {
         name: value for name, value in os.environ.items() if value and is_setting(name) and name not in NOT_PASSED_ON
     }
-    with Stack(data_dir, port=port, settings=settings, with_shop=with_shop) as stack:
+    with Stack(data_dir, port=port, settings=settings, with_shop=with_shop, with_paypal=True) as stack:
         for name in ("DATABASE_URL", "REDIS_URL"):
             if not stack.servers.owns(stack.settings[name]):
                 print(f"Using {name} from the environment.", file=sys.stderr)
@@ -61,6 +62,7 @@ def serve(data_dir: Path, port: int, *, with_shop: bool = False) -> NoReturn:
             password=_operator_password(stack),
             stripe=_describe_account(stack, PROVIDER),
             adyen=_describe_account(stack, ADYEN_PROVIDER),
+            paypal=_describe_account(stack, PAYPAL_PROVIDER),
             data_dir=data_dir,
         )
         print(welcome, flush=True)

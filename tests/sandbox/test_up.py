@@ -103,11 +103,11 @@ def running(data_dir, **settings):
             up.process.terminate()
 
 
-def order_in_the_shop(up, browser):
+def order_in_the_shop(up, browser, pay_with="new"):
     """Return the hosted page's address."""
     url = up.env["PAYONCE_SHOP_URL"]
     form = dict(re.findall(r'type="hidden" name="(\w+)" value="(\w+)"', browser.get(url).text))
-    return browser.post(f"{url}/orders", {**form, "product": "Mug", "pay_with": "new", "note": ""}).url
+    return browser.post(f"{url}/orders", {**form, "product": "Mug", "pay_with": pay_with, "note": ""}).url
 
 
 def pay_and_await_the_parcel(browser, hosted_url):
@@ -125,9 +125,10 @@ def test_the_printed_curl_line_and_the_shop_work_and_their_payments_survive_a_re
         assert f"Shop      {first.env['PAYONCE_SHOP_URL']}\n" in first.welcome
         accounts = re.findall(r'(\S+)  \(the provider "(\S+)", with the key (\w+)', first.welcome)
         pay_and_await_the_parcel(browser, order_in_the_shop(first, browser))
-        unpaid = order_in_the_shop(first, browser)
+        pay_and_await_the_parcel(browser, order_in_the_shop(first, browser, "paypal"))
+        unpaid = [order_in_the_shop(first, browser, pay_with) for pay_with in ("new", "paypal")]
         moved = {name: [each.amount for each in Control(url, key).movements()] for url, name, key in accounts}
-        assert moved == {"sandbox": [1200], "sandbox-adyen": []}
+        assert moved == {"sandbox": [1200], "sandbox-adyen": [], "sandbox-paypal": [1200]}
         assert stat.S_IMODE((tmp_path / "env").stat().st_mode) == 0o600
         payment = json.loads(subprocess.check_output(first.curl_line, shell=True, env={"PATH": os.environ["PATH"]}))
         assert first.client.outcome(payment["id"])["state"] == "captured"
@@ -141,7 +142,8 @@ def test_the_printed_curl_line_and_the_shop_work_and_their_payments_survive_a_re
         assert second.env["PAYONCE_API_KEY"] == first.env["PAYONCE_API_KEY"]
         assert second.client.outcome(payment["id"])["state"] == "captured"
         assert second.client.outcome(second.client.pay(500, "pm_card_visa", "new"))["state"] == "captured"
-        pay_and_await_the_parcel(browser, unpaid)
+        for hosted_url in unpaid:
+            pay_and_await_the_parcel(browser, hosted_url)
         assert len(second.client.get("/v1/webhook_endpoints")["data"]) == 1
         assert not second.stop(signal.SIGTERM)
 

@@ -34,6 +34,11 @@ class Site:
         self._server = make_server(HOST, self.port, self.app, threaded=True)
         threading.Thread(target=self._server.serve_forever, args=[0.01]).start()
 
+    def take_paypal(self):
+        """Returns the merchant, seen through its new PayPal account."""
+        self.app.config["PAYPAL_PROVIDER"] = "paypal"
+        return self.merchant.with_another_account("paypal", "paypal")
+
     def stop(self):
         self._server.shutdown()
         self._server.server_close()

@@ -103,3 +103,26 @@ def test_a_shop_that_is_down_for_the_first_webhook_ships_once_when_it_is_back(pa
     assert (site.answers()[-1], site.count("parcels")) == (204, 1)
     site.resend()
     expect_one_parcel(page, site)
+
+
+def test_a_paypal_order_is_declined_then_approved_again_and_refunded(page, site):
+    paypal = site.take_paypal()
+    page.reload()
+    page.get_by_label("PayPal").check()
+    press(page, "Buy")
+    page.get_by_label("A card that is declined").check()
+    press(page, "Pay")
+    expect(page.get_by_role("status")).to_contain_text("That try was declined")
+    page.reload()
+    assert (len(paypal.calls("confirm")), paypal.moved()) == (1, [])
+
+    page.get_by_role("link", name="Continue to payment").click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose another")
+    press(page, "Pay")
+    expect(page.get_by_role("status")).to_contain_text("Paid.")
+    paypal.hear_webhooks()
+
+    press(page, "Refund $12.00")
+    expect(page.get_by_role("status")).to_have_text("Refunded.")
+    assert (site.count("parcels"), paypal.moved(), site.merchant.moved()) == (1, [1200, -1200], [])
+    paypal.assert_books_agree()

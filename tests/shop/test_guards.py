@@ -2,7 +2,9 @@
 
 import ast
 import re
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -107,6 +109,29 @@ def test_a_declined_saved_card_ships_nothing(site, shopper):
     assert (site.count("parcels"), site.merchant.moved()) == (1, [1200])
 
 
+def test_a_shopper_who_approves_at_paypal_and_never_returns_is_charged_by_the_webhook(site, shopper):
+    assert "PayPal" not in shopper.http.get("/").text
+    paypal = site.take_paypal()
+    shopper.pay_on_page(pay_with="paypal")
+    assert paypal.moved() == []
+
+    paypal.hear_webhooks()
+
+    assert (site.count("parcels"), paypal.moved()) == (1, [1200])
+
+
+def test_orders_in_a_file_without_providers_are_kept(site, shopper):
+    order = shopper.pay_on_page()
+    with closing(sqlite3.connect(site.database)) as db:
+        db.execute("ALTER TABLE orders DROP COLUMN provider")
+
+    site.stop()
+    site.start()
+
+    assert shopper.pay_on_page() != order
+    assert "Shipped in parcel" in shopper.http.get(f"{order}/return", follow_redirects=True).text
+
+
 def test_a_late_webhook_does_not_ship_an_order_that_has_been_refunded(site, shopper):
     shopper.pay_on_page()
     site.stop()
@@ -143,7 +168,7 @@ def test_forged_forms_bad_input_and_other_shoppers_move_no_money(site, shopper):
         for token in ("", "é", other.form()["csrf_token"]):
             assert shopper.post(path, form | {"csrf_token": token}).status_code == 400
         assert Shopper(site).post(path, form).status_code == 400
-    for bad in ({"product": "Yacht"}, {"note": "x" * 201}):
+    for bad in ({"product": "Yacht"}, {"note": "x" * 201}, {"pay_with": "paypal"}):
         assert shopper.post("/orders", form | bad).status_code == 400
     assert [other.http.get(order + end).status_code for end in ("", "/return")] == [404, 404]
     assert [other.post(order + end).status_code for end in ("/pay", "/refund")] == [404, 404]
