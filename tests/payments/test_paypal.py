@@ -127,9 +127,12 @@ def test_an_order_that_has_ended_here_is_never_captured(world, shop, ending):
     assert shop.calls("confirm", "cancel") == []
 
 
-def test_a_pending_capture_is_not_paid_and_outlives_its_order(world, shop):
+@pytest.mark.parametrize(
+    ("capture", "state", "moved"), [("automatic", "captured", [1999]), ("manual", "authorised", [])]
+)
+def test_a_pending_capture_or_hold_outlives_its_order(world, shop, capture, state, moved):
     shop.provider.configure(old_orders=False)
-    payment = come_back(shop, approved(shop, "pm_sandbox_processing"))
+    payment = come_back(shop, approved(shop, "pm_sandbox_processing", capture=capture))
     assert (payment["status"], shop.post(f"/v1/payments/{payment['id']}/cancel").status_code) == ("pending", 409)
 
     shop.provider.advance(7 * HOUR)
@@ -138,8 +141,8 @@ def test_a_pending_capture_is_not_paid_and_outlives_its_order(world, shop):
     shop.provider.finish_processing(payment["provider_reference"])
     world.ask_again()
 
-    assert shop.payment(payment["id"])["state"] == "captured"
-    assert_ends(shop, payment, "captured", [1999])
+    assert shop.payment(payment["id"])["state"] == state
+    assert_ends(shop, payment, state, moved)
 
 
 # Lost replies
@@ -321,6 +324,19 @@ def test_a_saved_account_is_charged_off_session_until_it_is_removed(world, shop,
     shop.request("DELETE", f"/v1/payment_methods/{method['id']}")
     world.work()
     assert (shop.provider.saved_methods(), world.count("operations", "closed_at IS NULL")) == ([], 0)
+
+
+def test_an_account_that_paypal_saves_only_after_the_capture_comes_by_webhook(world, shop):
+    customer_id = shop.add_customer()
+    payment = approved(shop, customer_id=customer_id, save_payment_method=True)
+    shop.provider.tamper("confirm", payment_source={"paypal": {"attributes": {"vault": {"status": "APPROVED"}}}})
+    assert (come_back(shop, payment)["status"], shop.methods(customer_id)) == ("captured", [])
+
+    [saved] = [each for each in shop.provider.held_webhooks() if each.type == "VAULT.PAYMENT-TOKEN.CREATED"]
+    shop.deliver(saved)
+    world.work()
+
+    assert [each["token"] for each in shop.methods(customer_id)] == [shop.provider.saved_methods()[0]["token"]]
 
 
 def test_an_account_that_its_owner_has_withdrawn_is_declined_and_removed(world, shop):
