@@ -123,7 +123,8 @@ class Reader:
         args, secrets = shlex.split(command, comments=True), {}
         if adding := args[:2] == ["providers", "add"]:
             args += ["--base-url", self.stack.provider.url, "--json"]
-            secrets["PAYONCE_PROVIDER_API_KEY"] = f"{'adyen' if 'adyen' in args else 'sk'}_test_{args[2]}"
+            kind = args[args.index("--kind") + 1]
+            secrets["PAYONCE_PROVIDER_API_KEY"] = f"{'sk' if kind == 'stripe' else kind}_test_{args[2]}"
         if "--report-host" in args:
             secrets["PAYONCE_PROVIDER_REPORT_API_KEY"] = "adyen_test_reports"
         if "--prompt" in args:
