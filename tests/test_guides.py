@@ -34,7 +34,7 @@ PRINTED = {
     "checkout.md": ['"amount_captured": 1999', '"captured"', '"amount_captured": 3000', '"amount_disputed": 2500'],
     "ledger.md": ['"balance":9700'],
     "monitoring.md": ["payonce_outbox_backlog"],
-    "recurring.md": ["Idempotent-Replayed: true", '"duplicate_reference"', '"authentication_required"'],
+    "recurring.md": ["idempotent-replayed: true", '"duplicate_reference"', '"authentication_required"'],
 }
 
 # Reports every status, since curl and jq both succeed on a problem document.
