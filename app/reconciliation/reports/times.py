@@ -121,8 +121,8 @@ class Times:
         if len(orders) > 1:
             raise BadCell("date", "is ambiguous: day or month may be first; pass --date-order dmy or --date-order mdy")
         month, day = (first, second) if "mdy" in orders else (second, first)
-        if self._date_order and month > 12:
-            raise BadCell("date", f"is not a date in the order that --date-order {self._date_order} gives")
+        if (order := self._date_order) and month > 12:
+            raise BadCell("date", f"is not a date in the order that --date-order {order} gives")
         return date(year, month, day)
 
     def _spelled_out(self, text: str) -> datetime:
