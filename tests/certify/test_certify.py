@@ -149,7 +149,7 @@ def test_a_paypal_account_passes_all_that_needs_no_buyer(world, open_shop, certi
         result = certify(shop)
 
     assert (result.exit_code, result.failed) == (0, set()), result.json
-    assert result.skipped - {"settlement"} == {"challenge", "dispute", "erasure", "late_refund_failure"}
+    assert result.skipped == {"challenge", "dispute", "erasure", "late_refund_failure"}
     assert sorted(shop.moved()) == [-1000, 1000, 2000, 2000, 2000]
     shop.assert_books_agree()
     (path,) = tmp_path.iterdir()
