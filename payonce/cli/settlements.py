@@ -78,7 +78,7 @@ def import_file(
 
 @settlements.command()
 @provider_option
-@click.option("--from", "first", type=START_OF_DAY, help="Default: a day before where the earlier pulls end.")
+@click.option("--from", "first", type=START_OF_DAY, help="Default: a little before the earlier pulls end.")
 @click.option("--to", "last", type=END_OF_DAY, help="Default: now.")
 @dry_run_option
 @json_option

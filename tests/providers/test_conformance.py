@@ -95,7 +95,8 @@ def let_webhooks_be_read(shop):
 def import_report(shop, folder):
     shop.provider.payout()
     (path := folder / "report.csv").write_text(shop.provider.report())
-    return shop.world.cli("settlements", "import", str(path), "--provider", shop.account.id, "--json").json
+    options = ("--provider", shop.account.id, "--date-order", "dmy", "--json")
+    return shop.world.cli("settlements", "import", str(path), *options).json
 
 
 def test_the_sandbox_accepts_its_own_key_and_no_other(world, shop):
