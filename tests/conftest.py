@@ -29,6 +29,8 @@ settings.load_profile("seeded")
 # A developer's shell may point at a database that matters.
 for variable in [name for name in os.environ if is_setting(name)]:
     del os.environ[variable]
+# Or each of the hundreds of processes that tests start would spend a second compiling the project.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 TRIGGERS_AND_CONSTRAINTS = """
     SELECT ARRAY(SELECT oid FROM pg_trigger WHERE tgenabled = 'O' UNION SELECT oid FROM pg_constraint ORDER BY 1)

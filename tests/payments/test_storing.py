@@ -16,7 +16,7 @@ def as_loaded(operation):
 
 
 def comparable(record):
-    return vars(record) | {"now": None, "operations": [as_loaded(each) for each in record.operations]}
+    return vars(record) | {"now": None, "adapters": None, "operations": list(map(as_loaded, record.operations))}
 
 
 @pytest.fixture
