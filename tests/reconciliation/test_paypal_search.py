@@ -72,6 +72,7 @@ def test_a_sale_is_the_same_line_as_in_a_file(offset):
     ("code", "status", "kinds"),
     [
         ("T0006", "V", ["capture"]),
+        ("T0006", "F", ["capture"]),
         ("T0006", "P", []),
         ("T0006", "D", []),
         ("T1111", "D", ["reserve"]),

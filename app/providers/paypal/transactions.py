@@ -37,7 +37,8 @@ class _Transaction(BaseModel):
     paypal_reference_id: Annotated[str, Field(pattern=r"^[!-~]{0,255}$")] = ""
     transaction_event_code: Word
     transaction_initiation_date: AwareDatetime
-    transaction_status: Literal["S", "V", "P", "D"]  # Successful, refunded since, pending, denied.
+    # Successful, refunded since in whole or in part, pending, denied.
+    transaction_status: Literal["S", "V", "F", "P", "D"]
     transaction_amount: Money
     fee_amount: Money | None = None
     custom_field: str = ""
@@ -52,7 +53,7 @@ class _Transaction(BaseModel):
     def counts(self) -> bool:
         code = self.transaction_event_code
         if codes.line_kind(code, self.transaction_amount.minor) in codes.COUNT_WHEN_COMPLETE:
-            return self.transaction_status in ("S", "V")
+            return self.transaction_status in ("S", "V", "F")
         return codes.moves_money(code)
 
     def row(self) -> codes.Row:
