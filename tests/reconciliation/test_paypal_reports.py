@@ -160,6 +160,12 @@ def test_amounts_of_other_countries():
     assert "ambiguous" in refusal(text_of(row("Website Payment", "1.500")))
 
 
+@pytest.mark.parametrize("currency", ["HUF", "TWD"])
+@pytest.mark.parametrize("written", ["1,500", "1.500", "1,500.00"])
+def test_a_currency_that_paypal_keeps_whole_is_read_in_its_iso_minor_units(currency, written):
+    assert one(row("Website Payment", written, written, Currency=currency, Fee="0")).gross == 150_000
+
+
 RUNNING = [
     row("Website Payment", "10.00", "15.00"),
     row("Website Payment", "7.00", "7.00", Currency="EUR"),

@@ -16,7 +16,7 @@ CURRENCIES = frozenset({
     "JPY", "MXN", "MYR", "NOK", "NZD", "PHP", "PLN", "SEK", "SGD", "THB", "TWD", "USD",
 })
 # fmt: on
-_WITHOUT_DECIMALS = ("HUF", "JPY", "TWD")
+WITHOUT_DECIMALS = ("HUF", "JPY", "TWD")
 _TAG = re.compile(r"([\w-]{1,40}):([\w-]{1,40}):([\w-]{1,40})", re.ASCII)
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,255}$")]
@@ -39,7 +39,7 @@ def read_tag(custom_id: str | None) -> Tag | None:
 def to_provider(amount: int, currency: str) -> dict[str, str]:
     if currency not in CURRENCIES:
         raise Invalid("unsupported_currency", f"currency {currency} is not supported with PayPal.")
-    places = 0 if currency in _WITHOUT_DECIMALS else 2
+    places = 0 if currency in WITHOUT_DECIMALS else 2
     theirs = money.rescale(amount, from_exponent=money.exponent(currency), to_exponent=places)
     if theirs is None:
         detail = f"amount {money.display(amount, currency)} is finer than PayPal can represent."

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from app import money
 from app.providers.lines import Line, LineKind
 from app.providers.paypal import codes
+from app.providers.paypal.fields import WITHOUT_DECIMALS
 from app.reconciliation.reports import words
 from app.reconciliation.reports.amounts import Amounts, check_net
 from app.reconciliation.reports.balances import RunningBalances
@@ -145,7 +146,7 @@ class _Reader(WholeReader[_Dated | None]):
     def _amount(self, row: _Cells, field: str, places: int) -> int:
         text = row[field]
         # With no decimal places, either mark can only set off thousands.
-        if places == 0 and _is_in_thousands(text):
+        if row["currency"].upper() in WITHOUT_DECIMALS and _is_in_thousands(text):
             text = text[:-4] + text[-3:]
         return self._amounts.read(field, text, places)
 
