@@ -258,6 +258,23 @@ def test_money_at_another_of_its_accounts_goes_to_suspense_and_stops_it(world, s
     assert (world.open_cases(), world.audit().violations) == (["money_in_suspense"], [])
 
 
+@pytest.mark.parametrize("news", ["webhook", "report"])
+def test_money_at_paypal_after_a_restore_opens_a_case_for_its_payment(world, shop, deaf_url, news):
+    second = shop.with_another_account("second", "paypal")
+    second.provider.configure(report_lag=False)
+    payment_id = restore_to_before_the_fallback(world, shop, second, deaf_url)
+
+    if news == "webhook":
+        second.hear_webhooks()
+    else:
+        world.cli("settlements", "pull", "--provider", second.account.id)
+        shop.post(f"/v1/payments/{payment_id}/cancel")
+    world.ask_again()
+
+    assert (shop.calls(), second.moved()) == ([], [1999])
+    assert world.sql("SELECT DISTINCT payment_id FROM cases WHERE status = 'open'") == [(payment_id,)]
+
+
 def test_a_refund_at_that_other_account_empties_suspense(world, shop, second, deaf_url):
     restore_to_before_the_fallback(world, shop, second, deaf_url)
     second.provider.dashboard_refund(second.provider.movements()[0].payment_reference, 1999)
