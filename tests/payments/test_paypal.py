@@ -352,6 +352,23 @@ def test_an_account_that_its_owner_has_withdrawn_is_declined_and_removed(world, 
     assert shop.methods(customer_id) == []
 
 
+@pytest.mark.parametrize("how", ["with a payment", "by a set-up"])
+def test_removing_an_account_from_one_customer_leaves_it_to_another(world, shop, how):
+    leaving, staying = shop.add_customer(), shop.add_customer()
+    for customer_id in (leaving, staying):
+        if how == "with a payment":
+            made = approved(shop, customer_id=customer_id, save_payment_method=True)
+        else:
+            made = shop.set_up(customer_id, **HOSTED)
+            shop.provider.pay_on_page(made["next_action"]["url"])
+        come_back(shop, made)
+
+    shop.request("DELETE", f"/v1/payment_methods/{shop.methods(leaving)[0]['id']}")
+    world.work()
+
+    assert shop.pay(customer_id=staying, off_session=True)["status"] == "captured"
+
+
 def test_a_set_up_that_is_left_expires_with_its_token(world, shop):
     setup = shop.set_up(shop.add_customer(), **HOSTED)
     assert come_back(shop, setup)["status"] == "requires_action"

@@ -22,6 +22,8 @@ PAYMENT_TOKENS = "/v3/vault/payment-tokens"
 MISSING_ID = "{id}"
 
 _MAX_DESCRIPTION = 127
+# By default a PayPal account has one token, so removing it from one customer would take it from every other.
+_SAVING = {"usage_type": "MERCHANT", "permit_multiple_payment_tokens": True}
 _ADDRESS = {
     "line1": "address_line_1",
     "line2": "address_line_2",
@@ -47,7 +49,7 @@ def build_request(order: Order) -> dict[str, Any]:
 def _call(order: Order) -> tuple[str, _Body | None]:
     match order.kind:
         case Kind.PAGE if order.is_setup:
-            wallet = {"usage_type": "MERCHANT", "experience_context": _experience(order)}
+            wallet = {**_SAVING, "experience_context": _experience(order)}
             return SETUP_TOKENS, {"payment_source": {"paypal": wallet}, **_customer(order)}
         case Kind.PAGE:
             return ORDERS, _order(order) | {"payment_source": {"paypal": _wallet(order)}}
@@ -94,7 +96,7 @@ def _part(order: Order) -> _Body:
 
 
 def _wallet(order: Order) -> _Body:
-    saving = {"vault": {"store_in_vault": "ON_SUCCESS", "usage_type": "MERCHANT"}, **_customer(order)}
+    saving = {"vault": {"store_in_vault": "ON_SUCCESS", **_SAVING}, **_customer(order)}
     wallet = {
         "experience_context": _experience(order) | {"user_action": "PAY_NOW"},
         "email_address": (order.shopper or {}).get("email"),

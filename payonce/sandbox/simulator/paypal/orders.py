@@ -98,7 +98,7 @@ def pay(account: Account, order: Json) -> Json:
         objects.use_invoice(account, "order", order["invoice_id"])
         if order.get("save_for"):
             saved = objects.get(account, "payment_token", order.get("vault_id", ""))
-            token = saved or vault.store(account, order["funding"], order["save_for"], order["id"])
+            token = saved or vault.store(account, order, order["save_for"], order["id"])
             objects.save(account, order, saved_as=token["id"])
     if order["intent"] == "CAPTURE":
         status = "DECLINED" if card.decline else "PENDING" if card.stays_processing else "COMPLETED"
@@ -121,6 +121,7 @@ def _read_source(account: Account, body: Json) -> Json:
         fields.choice(body, f"{WALLET}/attributes/vault/store_in_vault", ["ON_SUCCESS"])
         fields.choice(body, f"{WALLET}/attributes/vault/usage_type", vault.USAGE_TYPES)
         source["save_for"] = vault.read_customer(body, f"{WALLET}/attributes/customer")
+        source["own_token"] = fields.read(body, f"{WALLET}/attributes/vault/permit_multiple_payment_tokens", bool)
     return source
 
 

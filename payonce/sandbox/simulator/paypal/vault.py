@@ -32,6 +32,7 @@ def create_setup(account: Account, body: Json) -> Json:
         "setup_token",
         status="PAYER_ACTION_REQUIRED",
         customer=read_customer(body, "/customer"),
+        own_token=fields.read(body, f"{WALLET}/permit_multiple_payment_tokens", bool),
         **fields.ways_back(body, f"{WALLET}/experience_context"),
     )
     return objects.save(account, setup)
@@ -63,10 +64,14 @@ def create_token(account: Account, body: Json) -> Json:
     if setup["status"] != "APPROVED":
         raise Refused("SETUP_TOKEN_ALREADY_TOKENIZED" if setup["status"] == "VAULTED" else "PAYER_ACTION_REQUIRED")
     objects.save(account, setup, status="VAULTED")
-    return store(account, setup["funding"], setup["customer"])
+    return store(account, setup, setup["customer"])
 
 
-def store(account: Account, funding: str, customer: Json, order_id: str | None = None) -> Json:
+def store(account: Account, approved: Json, customer: Json, order_id: str | None = None) -> Json:
+    """A test token stands for one buyer, who has one payment token unless the request permits more."""
+    funding = approved["funding"]
+    if not approved.get("own_token") and (kept := [each for each in _kept(account) if each["funding"] == funding]):
+        return kept[0]
     token = objects.new(account, "payment_token", id=secrets.token_hex(6), funding=funding, deleted=False)
     objects.save(account, token, customer=customer["id"], merchant_customer_id=customer.get("merchant_customer_id"))
     metadata = {"metadata": {"order_id": order_id}} if order_id else {}
