@@ -4,6 +4,7 @@ from outbox import Topic
 
 OPERATION = Topic("operation", queue="provider")
 CUSTOMER_OPERATION = Topic("customer_operation", queue="provider")
+TRANSFER = Topic("transfer", queue="provider")
 INBOX = Topic("inbox", queue="inbox")
 ALERT = Topic("alert", queue="webhooks")
 DELIVERY = Topic("delivery", queue="webhooks")

@@ -15,6 +15,7 @@ from app import db, topics
 from app.cases import alerts
 from app.customers import guard as customers
 from app.db.batches import Batches
+from app.disbursements import guard as disbursements
 from app.events import sending
 from app.merchants.provider_accounts import Keyring
 from app.operations.dispatch import Dispatcher, Throttle
@@ -51,6 +52,7 @@ class RowRunner:
         self.handlers: dict[str, Callable[[Lease], None]] = {
             topics.OPERATION.name: self.dispatcher.run,
             topics.CUSTOMER_OPERATION.name: Dispatcher(engine, settings, keyring, throttle, customers.take_turns).run,
+            topics.TRANSFER.name: Dispatcher(engine, settings, keyring, throttle, disbursements.take_turns).run,
             topics.INBOX.name: self.inbox.process,
             topics.REPORT.name: partial(pulling.import_announced_report, engine, settings, keyring),
             topics.DELIVERY.name: sending.Sender(engine, settings, keyring.vault).send,

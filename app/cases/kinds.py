@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
+from app import money
+
 
 class CaseKind(StrEnum):
     # An operation.
@@ -21,6 +23,13 @@ class CaseKind(StrEnum):
     # A refund.
     REFUND_FAILED = auto()
     UNEXPECTED_REFUND = auto()
+    # A disbursement, or a file of them.
+    DISBURSEMENT_UNRESOLVED = auto()
+    # A disbursement.
+    DISBURSEMENT_RETURNED = auto()
+    DISBURSEMENT_DIFFERS = auto()
+    # Our id for a disbursement or a file, which the provider or the bank has and we do not.
+    UNKNOWN_DISBURSEMENT = auto()
     # A merchant, an account and a currency.
     OVERDRAWN = auto()
     # An inbox row.
@@ -54,3 +63,9 @@ class Problem:
     subject: str
     summary: str
     evidence: dict[str, Any] = field(default_factory=dict)
+
+
+def overdrawn(merchant_id: str, code: str, currency: str, balance: int, cause: str, journal_id: str) -> Problem:
+    summary = f"{cause} left {code} at {money.display(balance, currency)}."
+    evidence = {"account": code, "currency": currency, "journal": journal_id}
+    return Problem(CaseKind.OVERDRAWN, f"{merchant_id}:{code}:{currency}", summary, evidence)

@@ -13,7 +13,10 @@ from app.db.transactions import lift_timeouts
 from app.errors import UsageError
 from app.settings import Settings
 
-APPEND_ONLY_TABLES = ("accounts", "journals", "entries", "seals", "transitions", "operator_actions")
+APPEND_ONLY_TABLES = (
+    *("accounts", "journals", "entries", "seals", "closed_months"),
+    *("transitions", "operator_actions", "disbursement_files"),
+)
 _READ_ONLY_TABLES = ("alembic_version", "installation")
 
 _ONE_AT_A_TIME = text("SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('payonce.migrate'))")

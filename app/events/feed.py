@@ -20,6 +20,8 @@ TYPES = {
     "customer": ("created", "updated", "erased"),
     "payment_method": ("active", "updated", "removed"),
     "setup": ("requires_action", "succeeded", "failed", "expired"),
+    "destination": ("active", "removed"),
+    "disbursement": ("pending", "in_transit", "paid", "failed", "returned", "cancelled", "partially_returned"),
     "case": ("opened", "closed"),
 }
 

@@ -29,6 +29,10 @@ TYPES = {
 }
 
 HELD_FOR_REFUNDS = "liability:refunds_in_progress"
+HELD_FOR_DISBURSEMENTS = "liability:disbursements_in_progress"
+_HELD_FOR = {HELD_FOR_REFUNDS: "refunds", HELD_FOR_DISBURSEMENTS: "disbursements"}
+BANK = "bank"
+SUSPENSE = "suspense"
 
 
 def type_of(code: str) -> AccountType:
@@ -42,10 +46,19 @@ def type_of(code: str) -> AccountType:
 
 def is_wallet(code: str) -> bool:
     """Whether the account is somebody else's money, which no request may overdraw."""
-    return not type_of(code).may_overdraw and code != HELD_FOR_REFUNDS
+    return not type_of(code).may_overdraw and code not in _HELD_FOR
+
+
+def pending_account(wallet: str) -> str:
+    """Where a wallet's shares wait."""
+    return f"{wallet.removesuffix(':available')}:pending"
+
+
+def is_pending(code: str) -> bool:
+    return code.endswith(":pending")
 
 
 def require_open_to_merchants(code: str) -> None:
     type_of(code)
-    if code == HELD_FOR_REFUNDS:
-        raise Invalid("invalid_account", f"account {code} belongs to refunds in progress, and only they move it.")
+    if owners := _HELD_FOR.get(code):
+        raise Invalid("invalid_account", f"account {code} belongs to {owners} in progress, and only they move it.")

@@ -41,6 +41,7 @@ class Journal:
     payment_id: str | None = None
     reverses: str | None = None
     effective_at: datetime | None = None
+    occurred_at: datetime | None = None  # Its real time, if that month was closed. It is outside the hash.
 
     def reversal(self, *, kind: str, reason: str, id: str | None = None) -> "Journal":
         """The journal that undoes this one."""

@@ -28,6 +28,13 @@ _QUERIES = {
         WHERE j.posted_at >= :since AND (a.currency, a.merchant_id, j.effective_at)
             IS DISTINCT FROM (e.currency, j.merchant_id, e.effective_at)
     """,
+    "closed_month_is_unchanged": """
+        SELECT j.merchant_id, j.id, 'It was posted on ' || CAST(j.posted_at AS date) || ', into a month closed by then.'
+        FROM journals j WHERE j.posted_at >= :since AND EXISTS (
+            SELECT FROM closed_months m
+            WHERE m.merchant_id = j.merchant_id AND j.effective_at < m.ends_at AND j.posted_at > m.closed_at
+        )
+    """,
 }
 _WHOLE_LEDGER_QUERIES = {
     "entry_has_a_journal": """
@@ -58,6 +65,7 @@ _WHOLE_LEDGER_QUERIES = {
 _TRIGGERS = [
     *(f"{table}.append_only" for table in APPEND_ONLY_TABLES),
     *("entries.entries_belong", "journals.journals_balance", "journals.journals_queue"),
+    *("journals.month_is_open", "closed_months.closing_waits", "disbursements.one_file", "destinations.never_edited"),
 ]
 _TRIGGERS_ARE_ON = {
     "triggers_are_on": """

@@ -14,7 +14,7 @@ from app.ledger.entries import Entry, Movement, Posted
 # since a batch of wide journals takes ten times the memory as objects.
 POSTED_COLUMNS = """
     j.id, j.merchant_id, j.kind, j.reason, j.actor, j.reference, j.provider_id, j.payment_id, j.reverses,
-    j.effective_at, j.posted_at,
+    j.effective_at, j.occurred_at, j.posted_at,
     (SELECT CAST(json_agg(json_build_array(a.code, e.amount, e.currency) ORDER BY e.line) AS text)
      FROM entries e, LATERAL (SELECT code FROM accounts WHERE id = e.account_id OFFSET 0) a
      WHERE journal_id = j.id) AS entries

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from app import money
 from app.db import Bulk, Json, tables
@@ -18,9 +19,9 @@ INSERT_JOURNAL = Bulk(
     """
     WITH journal AS (
         INSERT INTO journals (id, merchant_id, kind, reason, actor, reference, provider_id, payment_id, reverses,
-                              entry_count, effective_at)
+                              entry_count, effective_at, occurred_at)
         SELECT :id, :merchant_id, :kind, :reason, :actor, :reference, :provider_id, :payment_id, :reverses,
-               :entry_count, coalesce(:effective_at, now())
+               :entry_count, coalesce(:effective_at, now()), :occurred_at
         FROM asked ON CONFLICT DO NOTHING RETURNING id, effective_at
     ), lines AS (
         INSERT INTO entries (journal_id, effective_at, account_id, amount, currency, line)
@@ -34,6 +35,11 @@ INSERT_JOURNAL = Bulk(
     amounts="bigint[]",
     currencies="text[]",
 )
+_OPEN_FROM = text("SELECT books_open_from(:merchant_id)")
+_WAITING = text("""
+    SELECT coalesce(sum(amount), 0) FROM waiting_shares
+    WHERE merchant_id = :merchant_id AND account = :code AND currency = :currency
+""")
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ def post_each(conn: Connection, postings: Sequence[Posting]) -> list[bool]:
     No account row is updated, and only a debited wallet is locked, so the accounts that every payment
     touches make nobody wait.
     """
+    postings = _in_open_months(conn, postings)
     wanted: dict[str, set[AccountKey]] = defaultdict(set)
     for each in postings:
         _require_balance(each.journal)
@@ -66,8 +73,7 @@ def post_each(conn: Connection, postings: Sequence[Posting]) -> list[bool]:
     ]
     for each, is_new in zip(postings, posted, strict=True):
         if is_new and not each.is_fact:
-            for (code, currency), left in overdrawn_by(conn, each.merchant_id, each.journal).items():
-                raise Invalid("insufficient_funds", f"account {code} is {money.display(-left, currency)} short.")
+            _require_funds(conn, each)
     return posted
 
 
@@ -79,6 +85,34 @@ def overdrawn_by(conn: Connection, merchant_id: str, journal: Journal) -> dict[A
     """The wallets that a posted journal debited and that are now below zero, with their balances."""
     wallets = balances_of(conn, merchant_id, _debited_wallets(journal))
     return {(wallet.account, wallet.currency): wallet.balance for wallet in wallets if wallet.balance < 0}
+
+
+def _in_open_months(conn: Connection, postings: Sequence[Posting]) -> list[Posting]:
+    """A fact from a closed month is booked as the first open one begins. PostgreSQL would refuse it otherwise."""
+    dated = sorted({each.merchant_id for each in postings if each.journal.effective_at})
+    open_from = {merchant_id: conn.scalar(_OPEN_FROM, {"merchant_id": merchant_id}) for merchant_id in dated}
+    return [_no_earlier_than(each, open_from.get(each.merchant_id)) for each in postings]
+
+
+def _no_earlier_than(posting: Posting, open_from: datetime | None) -> Posting:
+    at = posting.journal.effective_at
+    if not (at and open_from and at < open_from):
+        return posting
+    if not posting.is_fact:
+        raise Invalid("month_closed", f"{at:%Y-%m} is closed. The books are open from {open_from:%F}.")
+    return replace(posting, journal=replace(posting.journal, effective_at=open_from, occurred_at=at))
+
+
+def _require_funds(conn: Connection, posting: Posting) -> None:
+    """Waiting shares are read after the balance, so one that arrives in between cannot be spent."""
+    for wallet in balances_of(conn, posting.merchant_id, _debited_wallets(posting.journal)):
+        code, currency = wallet.account, wallet.currency
+        which = {"merchant_id": posting.merchant_id, "code": code, "currency": currency}
+        waiting = int(conn.execute(_WAITING, which).scalar_one()) if codes.is_pending(code) else 0
+        if wallet.balance < waiting:
+            detail = f"account {code} is {money.display(waiting - wallet.balance, currency)} short."
+            why = " Shares that wait for their available_at cannot be spent." if waiting else ""
+            raise Invalid("insufficient_funds", detail + why)
 
 
 def _row(posting: Posting, ids: dict[AccountKey, int]) -> Json:

@@ -32,6 +32,7 @@ class JournalView(BaseModel, title="Journal"):
     payment_id: str | None
     reverses: str | None
     effective_at: datetime
+    occurred_at: datetime | None = Field(default=None, description="Its real time, if that month was closed by then.")
     posted_at: datetime
     entries: list[EntryView]
 

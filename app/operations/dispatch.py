@@ -18,6 +18,7 @@ from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring, ProviderAccount
 from app.operations.planning import Call, Next, Turn, without_details
 from app.providers.contract import Accepted, Answered, Done, Kind, NotSent, Outcome, Refused, Unknown
+from app.providers.facts import Transfer
 from app.settings import Settings
 from outbox import Lease
 
@@ -175,5 +176,5 @@ def _review_credentials(conn: Connection, account: ProviderAccount, call: Call, 
         summary = f"The provider refuses the credentials of {account.id}. Its payments are waiting."
         problem = Problem(CaseKind.CREDENTIALS_REFUSED, account.id, summary, {"answer": outcome.detail})
         cases.open_case(conn, problem, merchant_id=account.merchant_id)
-    elif call.attempt.number > 1 and isinstance(outcome, Answered | Accepted | Done | Refused):
+    elif call.attempt.number > 1 and isinstance(outcome, Answered | Accepted | Done | Transfer | Refused):
         cases.settle(conn, [account.id], "A call went through.", kind=CaseKind.CREDENTIALS_REFUSED)

@@ -21,6 +21,7 @@ from app.providers.contract import (
     Traits,
     Unknown,
 )
+from app.providers.facts import Transfer
 
 Step = CallKind | Literal["wait", "too_late"]
 
@@ -136,7 +137,7 @@ def result_of(call: Call, outcome: Outcome) -> tuple[Result, str | None]:
             return "answered", str(outcome.fact.status) if hasattr(outcome.fact, "status") else None
         case Accepted():
             return "answered", f"received as {outcome.reference}"
-        case Done():
+        case Done() | Transfer():
             return "answered", None
         case NotFound():
             return "not_found", None

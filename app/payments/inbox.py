@@ -12,6 +12,7 @@ from app.cases import CaseKind, Problem
 from app.customers import guard as customers
 from app.db import Bulk, Json, by_key
 from app.db.batches import Alone, Batches, Served
+from app.disbursements import guard as disbursements
 from app.merchants import provider_accounts
 from app.merchants.provider_accounts import Keyring, ProviderAccount
 from app.operations.dispatch import Throttle
@@ -20,7 +21,7 @@ from app.payments.rules.inputs import Disown
 from app.payments.rules.model import Cause
 from app.payments.verifying import Verifier
 from app.providers.contract import Answered, NotFound, NotSent, Outcome, Unknown
-from app.providers.facts import MethodNews, PaymentFact, Prompt, ProviderFact, Remark, Reported, ReportReady
+from app.providers.facts import MethodNews, PaymentFact, Prompt, ProviderFact, Remark, Reported, ReportReady, Transfer
 from app.settings import Settings
 from outbox import Lease
 
@@ -125,6 +126,9 @@ class Inbox:
                 work.prompt, work.fact = prompt, hint if hint and hint.payment_reference else None
             case Prompt(), Answered(fact=fact):
                 work.fact = fact
+            case Prompt(), Transfer() as transfer:
+                is_ours = disbursements.hear_of_transfer(conn, work.account, transfer, actor=work.account.name)
+                work.result = "applied" if is_ours else "not_ours"
             case Prompt(hint=hint), NotFound() | NotSent(bad_credentials=True) if hint:
                 work.fact = hint
             case Prompt(reference=reference), NotFound() | NotSent() | Unknown():

@@ -33,7 +33,7 @@ _LIVE_WITH = {
 }
 _AS_GIVEN = {
     *("amount", "currency", "save_payment_method", "capture", "off_session", "reference", "description"),
-    *("statement_descriptor", "provider_metadata", "platform_fee"),
+    *("statement_descriptor", "provider_metadata", "platform_fee", "disputes_borne_by"),
 }
 
 
@@ -99,6 +99,7 @@ def _checked(conn: Connection, vault: Vault, request: PaymentRequest, way_in: Re
     if request.fallbacks:
         payment = _with_fallbacks(conn, vault, payment, request, way_in)
     splits.divide(request.amount, request.platform_fee, request.splits)
+    splits.check_waiting(request)
     if payment.reference_is_unique and (other := _in_the_way(conn, payment, "reference")):
         raise _duplicate(other)
     return payment
@@ -109,7 +110,7 @@ def _payment(request: PaymentRequest, way_in: Resolved) -> Payment:
     payment = Payment(
         **way_in.columns,
         **request.model_dump(include=_AS_GIVEN),
-        splits=[each.model_dump() for each in request.splits or ()] or None,
+        splits=[each.model_dump(mode="json") for each in request.splits or ()] or None,
         id=new_id("pay"),
         unique_reference=request.reference if by_reference else str(request.unique_reference or "") or None,
         reference_is_unique=by_reference,

@@ -57,6 +57,15 @@ _QUERIES = {
         WHERE {scope} AND r.status <> 'pending' AND NOT r.reserved
           AND NOT EXISTS (SELECT FROM journals WHERE reverses = hold.id)
     """,
+    "waiting_shares_match_ledger": """
+        SELECT p.merchant_id, p.id, w.amount || ' should be waiting in ' || w.account || ', and ' || booked || ' is.'
+        FROM payments p JOIN waiting_shares w ON w.payment_id = p.id, LATERAL (
+            SELECT -coalesce(sum(e.amount), 0) AS booked
+            FROM journals j JOIN entries e ON e.journal_id = j.id JOIN accounts a ON a.id = e.account_id
+            WHERE j.payment_id = p.id AND a.code = w.account OFFSET 0
+        ) ledger
+        WHERE {scope} AND w.amount <> booked
+    """,
     "state_matches_history": """
         SELECT merchant_id, id, 'It is ' || state || ', which is not where its transitions end.'
         FROM payments p

@@ -50,6 +50,9 @@ class PaymentRequest(Division, WayIn):
     receipt_email: Email | None = None
     shipping: Shipping | None = None
     provider_metadata: ProviderMetadata | None = Field(default=None, description="Shown in the provider's dashboard.")
+    disputes_borne_by: Literal["platform", "recipients"] = Field(
+        default="platform", description="`recipients` give back their shares of a dispute, as they do of a refund."
+    )
     fallbacks: list[Fallback] | None = Field(
         default=None, max_length=3, description="Tried in order, each only if the account before cannot be reached."
     )

@@ -83,6 +83,7 @@ class PaymentView(BaseModel, title="Payment"):
     fallbacks: list[FallbackView] | None
     splits: list[Split] | None
     platform_fee: PlatformFee | None
+    disputes_borne_by: Literal["platform", "recipients"] = "platform"
     statement_descriptor: str | None
     provider_metadata: dict[str, str] | None
     receipt_email: str | None = Field(description="This and the next three are null in events, and once redacted.")

@@ -14,12 +14,14 @@ from sqlalchemy import Connection
 
 from app import cases, events, ledger, money
 from app.cases import CaseKind, Problem
+from app.cases.kinds import overdrawn
 from app.customers import guard as customers
 from app.customers.rules import methods
-from app.db import Bulk, Json, by_key, tables
+from app.db import Bulk, Json, Prepared, by_key, tables
 from app.db.statements import ShortWrite, upsert
 from app.operations import store as operations
 from app.payments import views
+from app.payments.rules import waiting
 from app.payments.rules.draft import Decision
 from app.payments.rules.model import CHARGING, Cause, Dispute, Payment, Record, Refund
 from app.providers.contract import Kind
@@ -72,6 +74,14 @@ _REFUND = upsert(
     tables.refunds, Refund, ("version", "status", "shares", "provider_reference", "failure", "reserved", "vouched_for")
 )
 _DISPUTE = upsert(tables.disputes, Dispute)
+_FORGET_WAITING = Prepared("DELETE FROM waiting_shares WHERE payment_id = ANY(:ids)")
+_WAITING = Bulk(
+    """
+    INSERT INTO waiting_shares (payment_id, account, merchant_id, currency, amount, release_at)
+    SELECT :id, :account, :merchant_id, :currency, :amount, :release_at FROM asked
+    """,
+    tables.waiting_shares,
+)
 
 
 def insert(conn: Connection, accepted: Sequence[tuple[Payment, Cause]]) -> list[datetime | None]:
@@ -86,6 +96,7 @@ def write(conn: Connection, decisions: Sequence[Decision]) -> None:
     _DISPUTE.write(conn, [vars(new) for _, new in _changes(decisions, attrgetter("disputes"))])
     operations.save(conn, _changes(decisions, attrgetter("operations")))
     _tell_customers(conn, decisions)
+    _note_waiting(conn, decisions)
     _post(conn, decisions)
     for each in decisions:
         _write_cases(conn, each)
@@ -130,6 +141,22 @@ def _tell_customers(conn: Connection, decisions: Sequence[Decision]) -> None:
                     methods.save_presented(record, new, new.saved_payment_method)
 
 
+def _note_waiting(conn: Connection, decisions: Sequence[Decision]) -> None:
+    """The sweep finds due shares by these rows, and the ledger keeps requests away from their money."""
+    if changed := [each.after for each in decisions if _waiting(each.before) != _waiting(each.after)]:
+        _FORGET_WAITING.run(conn, {"ids": [each.payment.id for each in changed]})
+        _WAITING.write(conn, [vars(each.payment) | row for each in changed for row in _waiting(each)])
+
+
+def _waiting(record: Record) -> list[Json]:
+    is_paid = waiting.may_be_released(record.payment)
+    return [
+        {"account": share.account, "amount": left, "release_at": share.available_at if is_paid else None}
+        for share in waiting.shares_of(record.payment, record.operations)
+        if (left := share.left_by(record.journals))
+    ]
+
+
 def _post(conn: Connection, decisions: Sequence[Decision]) -> None:
     """Money that moved is always booked. What a fact leaves overdrawn becomes a case."""
     postings = [
@@ -140,12 +167,10 @@ def _post(conn: Connection, decisions: Sequence[Decision]) -> None:
     if not all(ledger.post_each(conn, postings)):
         raise ShortWrite("a movement was booked for another payment meanwhile")
     for posting in postings:
-        merchant_id, journal = posting.merchant_id, posting.journal
-        for (code, currency), left in ledger.overdrawn_by(conn, merchant_id, journal).items():
-            summary = f"A {journal.kind} of {journal.payment_id} left {code} at {money.display(left, currency)}."
-            evidence = {"account": code, "currency": currency, "journal": journal.id}
-            problem = Problem(CaseKind.OVERDRAWN, f"{merchant_id}:{code}:{currency}", summary, evidence)
-            cases.open_case(conn, problem, merchant_id=merchant_id, payment_id=journal.payment_id)
+        for (code, currency), left in ledger.overdrawn_by(conn, posting.merchant_id, posting.journal).items():
+            why = f"A {posting.journal.kind} of {posting.journal.payment_id}"
+            problem = overdrawn(posting.merchant_id, code, currency, left, why, posting.journal.id)
+            cases.open_case(conn, problem, merchant_id=posting.merchant_id, payment_id=posting.journal.payment_id)
 
 
 def _write_cases(conn: Connection, decision: Decision) -> None:

@@ -19,6 +19,7 @@ from app.providers.facts import (
     Remark,
     ReportReady,
     Tag,
+    Transfer,
     Unfit,
 )
 from app.providers.lines import Line
@@ -31,7 +32,8 @@ class Kind(StrEnum):
     CAPTURE = auto()
     CANCEL = auto()
     REFUND = auto()
-    # An adapter is given these only if they are in its `also_does`. None of them moves money.
+    # An adapter is given these only if they are in its `also_does`. Only the first moves money.
+    TRANSFER = auto()  # Pay a seller who has an account at the provider.
     CUSTOMER = auto()  # Make the provider's customer for one of ours.
     PAGE = auto()  # Make a hosted page, on which the shopper pays or saves a method.
     SETUP = auto()  # Save a method without paying.
@@ -113,6 +115,7 @@ class Order(Terms):
     hold_reference: str | None = None
     charge_reference: str | None = None
     customer_id: str | None = None
+    destination: str | None = None  # The seller's account, for a transfer.
 
 
 @dataclass(frozen=True)
@@ -173,7 +176,7 @@ class NotFound:
     """A look-up found nothing, which never proves that there will be nothing."""
 
 
-Outcome = NotSent | Unknown | Refused | Answered | Accepted | Done | NotFound
+Outcome = NotSent | Unknown | Refused | Answered | Accepted | Done | Transfer | NotFound
 
 
 @dataclass(frozen=True)
@@ -198,7 +201,7 @@ class ProviderUnavailable(Exception):
     """A report or a certificate could not be had from the provider. The message is one line, with no secret in it."""
 
 
-_MOVE_MONEY = (Kind.CHARGE, Kind.REFRESH, Kind.CAPTURE, Kind.REFUND)
+_MOVE_MONEY = (Kind.CHARGE, Kind.REFRESH, Kind.CAPTURE, Kind.REFUND, Kind.TRANSFER)
 
 
 class Adapter(ABC):
@@ -221,6 +224,7 @@ class Adapter(ABC):
     page_lifetime: ClassVar[timedelta] = timedelta.max
     payment_id: ClassVar[IdShape] = IdShape("the provider's id for the payment", "[!-~]+")
     token_shape: ClassVar[IdShape] = IdShape("the provider's token for a saved method", r"[\w-]{1,64}")
+    seller_id: ClassVar[IdShape] = IdShape("the provider's id for the seller's account", "[!-~]+")
     refund_id: ClassVar[IdShape] = IdShape("the provider's id for the refund", "[!-~]+")
 
     @abstractmethod

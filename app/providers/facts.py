@@ -4,7 +4,7 @@ A reply, a webhook and a report all describe the same event with the same fact.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any, Literal, NotRequired
@@ -210,6 +210,19 @@ class Rejection(_AboutPayment):
 @dataclass(frozen=True, kw_only=True)
 class Remark(_AboutPayment):
     """A webhook that we do not act on. It only says whose it is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer:
+    """Money that the provider has moved from our balance to a seller's. Its tag names a disbursement."""
+
+    reference: str
+    amount: int
+    currency: str
+    destination: str | None  # None from a report.
+    tag: Tag | None = None
+    amount_reversed: int = 0
+    reversals: Mapping[str, int] = field(default_factory=dict)  # The amounts of the latest, by the provider's id.
 
 
 @dataclass(frozen=True)

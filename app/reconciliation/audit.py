@@ -10,6 +10,8 @@ from sqlalchemy import Connection, Engine, text
 from app import cases, db
 from app.cases import CaseKind, Problem
 from app.db.violations import Violation
+from app.disbursements import invariants as disbursement_invariants
+from app.disbursements import pausing
 from app.ledger import chain
 from app.ledger import invariants as ledger_invariants
 from app.merchants import provider_accounts
@@ -44,6 +46,7 @@ def _audit(engine: Engine, since: datetime | None, saved_head: chain.Head | None
     with db.snapshot(engine) as conn:
         as_of = conn.execute(text("SELECT now()")).scalar_one()
         found = [*ledger_invariants.violations(conn, since), *payment_invariants.violations(conn, since)]
+        found += disbursement_invariants.violations(conn, since)
         found += chain.violations_of_head(conn, saved_head) if saved_head else ()
         report = Report(not found, found, list(ledger_invariants.warnings(conn)), as_of)
         # A case that opens while we read is about something that this snapshot cannot see.
@@ -71,11 +74,12 @@ def _audit(engine: Engine, since: datetime | None, saved_head: chain.Head | None
 
 
 def _enforce(subject: str, group: list[Violation], conn: Connection) -> None:
-    """Open one case for a merchant and an invariant, and stop that merchant's calls to providers."""
+    """Open one case for a merchant and an invariant, and stop that merchant's calls to providers and its disbursements."""
     first = group[0]
     summary = f"The audit found {first.invariant} broken, at {first.subject}. {first.detail}"
     problem = Problem(CaseKind.BROKEN_INVARIANT, subject, summary, {"violations": group})
     # Only a new case pauses, so that an operator who has looked and resumed is not overruled.
     if (case := cases.open_case(conn, problem, merchant_id=first.merchant_id)) and first.merchant_id:
+        pausing.pause(conn, first.merchant_id, why := f"The audit failed: see {case.id}.")
         for account in provider_accounts.list_accounts(conn, first.merchant_id):
-            provider_accounts.pause(conn, account.id, f"The audit failed: see {case.id}.")
+            provider_accounts.pause(conn, account.id, why)

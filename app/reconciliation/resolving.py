@@ -10,6 +10,8 @@ from sqlalchemy import Connection, Engine, text
 from app import cases, db, money
 from app.cases import Case, CaseKind
 from app.db import Json
+from app.disbursements import guard as disbursements
+from app.disbursements import marking
 from app.errors import Conflict, Invalid
 from app.ids import new_id
 from app.ledger import codes
@@ -45,6 +47,7 @@ _FIXES: dict[str, tuple[str, ...]] = {
     CaseKind.CANCEL_REFUSED: ("retry", "mark_failed"),
     CaseKind.MONEY_IN_SUSPENSE: ("reclassify",),
     CaseKind.PARKED: ("retry",),
+    CaseKind.DISBURSEMENT_UNRESOLVED: ("mark_succeeded", "mark_failed"),
     CaseKind.MISSING_IN_LEDGER: ("accept", "reclassify", "split"),
     CaseKind.MISSING_AT_PROVIDER: ("reclassify",),
     CaseKind.AMOUNT_DIFFERS: ("reclassify",),
@@ -123,9 +126,12 @@ def wanted_reference(conn: Connection, case: Case) -> str | None:
 
 
 def check_at_provider(engine: Engine, keyring: Keyring, case_id: str, resolution: Resolution) -> None:
-    """Look up the id that a person typed for a refund. If the provider cannot be asked, their word stands."""
+    """Look up a transfer, or the id that a person typed for a refund. If the provider cannot be asked, their word stands."""
     with engine.connect() as conn:
         case = cases.get_case(conn, case_id)
+    if case.kind == CaseKind.DISBURSEMENT_UNRESOLVED:
+        marking.ask_provider(engine, keyring, case.subject)
+    with engine.connect() as conn:
         if resolution.action != "mark_succeeded" or not resolution.reference or not (draft := _draft(conn, case)):
             return
         account = provider_accounts.get(conn, draft.payment.provider_id)
@@ -158,6 +164,8 @@ def resolve(conn: Connection, case_id: str, resolution: Resolution) -> Case:
         sql.take_turn(conn, case.evidence["provider"])
     if case.payment_id:
         loading.lock(conn, [case.payment_id])
+    if case.kind == CaseKind.DISBURSEMENT_UNRESOLVED:
+        disbursements.lock(conn, marking.named_by(conn, case.subject))
     wants_reference = wanted_reference(conn, case)
     closed = cases.close_case(conn, case.id, action=resolution.action, reason=resolution.reason, actor=resolution.actor)
     if closed is None:
@@ -182,6 +190,9 @@ def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
     word = Resolve(resolution.action, case.kind, case.subject, resolution.reference, resolution.account)
     if case.kind == CaseKind.PARKED:
         parked.retry(conn, case.evidence["row_id"], actor=resolution.actor)
+    elif case.kind == CaseKind.DISBURSEMENT_UNRESOLVED:
+        is_paid = resolution.action == "mark_succeeded"
+        marking.mark(conn, case.subject, "paid" if is_paid else "failed", reason=resolution.reason, actor=resolution.actor)
     elif resolution.action == "split":
         differences.split(conn, provider_accounts.get(conn, case.evidence["provider"]), case)
     elif case.kind in differences.KINDS and resolution.action == "reclassify":
@@ -197,7 +208,8 @@ def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
 
 
 def _rehearse(conn: Connection, case: Case, word: Resolve) -> None:
-    is_for_the_rules = word.action == "accept" or case.kind not in (CaseKind.PARKED, *differences.KINDS)
+    others = (CaseKind.PARKED, CaseKind.DISBURSEMENT_UNRESOLVED, *differences.KINDS)
+    is_for_the_rules = word.action == "accept" or case.kind not in others
     if word.action != "dismiss" and is_for_the_rules:
         word, payment_id = _with_its_fact(conn, case, word), str(case.payment_id)
         record = loading.read(conn, {payment_id: word.fact.references if word.fact else []})[payment_id]

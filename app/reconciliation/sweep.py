@@ -14,10 +14,13 @@ from app.cases import CaseKind, Problem
 from app.customers import guard as customers
 from app.customers.rules import setups
 from app.db import AnyRow, Json, transact
+from app.disbursements import guard as disbursements
+from app.disbursements.rules import outcomes
+from app.providers.contract import Kind
 from app.merchants import provider_accounts
 from app.operations import store as operations
 from app.payments import guard, loading
-from app.payments.rules.inputs import Escalate, Expire, Warn
+from app.payments.rules.inputs import Escalate, Expire, Release, Warn
 from app.payments.rules.model import Cause
 from app.reconciliation import runs
 from app.reconciliation.passes import Pass
@@ -47,13 +50,13 @@ def _no_open_case(subject: str) -> str:
 
 # The older an operation, the less often we ask, because providers ration reads.
 _STUCK = text("""
-    SELECT o.id, coalesce(o.provider_id, p.provider_id) AS provider_id, p.id AS payment_id, p.off_session
+    SELECT o.id, coalesce(o.provider_id, p.provider_id) AS provider_id, p.id AS payment_id, p.off_session, o.kind
     FROM operations o LEFT JOIN payments p ON p.id = o.payment_id
     WHERE o.closed_at IS NULL AND o.created_at < now() - make_interval(secs => :stuck_seconds)
       AND NOT (o.status = 'waiting' AND coalesce(o.provider_id, p.provider_id) = ANY(:cannot_be_asked))
       AND NOT EXISTS (
-          SELECT FROM outbox r WHERE r.topic IN ('operation', 'customer_operation') AND r.subject = o.id
-             AND r.state <> 'finished' AND (r.state <> 'waiting' OR r.due_at <= now())
+          SELECT FROM outbox r WHERE r.topic IN ('operation', 'customer_operation', 'transfer')
+             AND r.subject = o.id AND r.state <> 'finished' AND (r.state <> 'waiting' OR r.due_at <= now())
       )
       AND NOT EXISTS (
           SELECT FROM attempts a WHERE a.operation_id = o.id AND a.started_at >
@@ -94,6 +97,27 @@ _DISPUTES_DUE_SOON = text("""
     SELECT id, payment_id FROM disputes
     WHERE needs_warning AND respond_by < now() + make_interval(secs => :warning_seconds) AND id <> ALL(:tried)
     LIMIT :batch
+""")
+
+_SHARES_DUE = text("""
+    SELECT DISTINCT payment_id AS id FROM waiting_shares
+    WHERE release_at <= now() AND payment_id <> ALL(:tried) LIMIT :batch
+""")
+# One disbursement stands for its file.
+_UNRESOLVED_DISBURSEMENTS = text("""
+    SELECT id FROM (
+        SELECT min(d.id) AS id, f.id AS subject FROM disbursements d JOIN disbursement_files f ON f.id = d.file_id
+        WHERE d.status = 'in_transit' AND f.created_at < now() - make_interval(secs => :overdue_seconds) GROUP BY f.id
+        UNION ALL
+        SELECT d.id, d.id FROM disbursements d JOIN operations o ON o.payment_id = d.id
+        WHERE d.status = 'pending' AND EXISTS (
+            SELECT FROM attempts a
+            WHERE a.operation_id = o.id AND a.kind = 'send' AND a.outcome IS DISTINCT FROM 'not_sent'
+              AND a.started_at < now() - make_interval(secs => :escalate_seconds)
+        )
+    ) late WHERE id <> ALL(:tried) AND NOT EXISTS (
+        SELECT FROM cases WHERE status = 'open' AND subject = late.subject AND kind = 'disbursement_unresolved'
+    ) LIMIT :batch
 """)
 
 # A bank debit can take two weeks of working days.
@@ -179,7 +203,9 @@ def sweep(engine: Engine, settings: Settings) -> Swept:
     expiring = for_a_batch("late payments", _EXPIRABLE, partial(_expire, limits))
     expiring += for_a_batch("late set-ups", _ABANDONED_SETUPS, _expire_setup)
     for_a_batch("disputes due soon", _DISPUTES_DUE_SOON, _warn)
+    for_a_batch("shares that are due", _SHARES_DUE, _release)
     escalated = for_a_batch("unresolved operations", _UNRESOLVED, _escalate)
+    escalated += for_a_batch("unresolved disbursements", _UNRESOLVED_DISBURSEMENTS, _escalate_disbursement)
     if (stalls := listed("stalled accounts", _STALLED)) is not None:
         escalated += for_each(stalls, _report_stall)
         this.transact("the accounts that had stalled", partial(_close_stalls, {stall.id for stall in stalls}))
@@ -192,7 +218,8 @@ def sweep(engine: Engine, settings: Settings) -> Swept:
 
 
 def _make_due(stuck: AnyRow, conn: Connection) -> bool:
-    topic = topics.OPERATION if stuck.payment_id else topics.CUSTOMER_OPERATION
+    not_a_payments = topics.TRANSFER if stuck.kind == Kind.TRANSFER else topics.CUSTOMER_OPERATION
+    topic = topics.OPERATION if stuck.payment_id else not_a_payments
     operations.make_due(conn, [(stuck.id, stuck.provider_id, bool(stuck.off_session))], topic)
     return True
 
@@ -217,6 +244,16 @@ def _warn(dispute: AnyRow, conn: Connection) -> bool:
 
 def _escalate(candidate: AnyRow, conn: Connection) -> bool:
     return guard.apply(conn, candidate.payment_id, Escalate(candidate.id), Cause("sweep")).verdict == "applied"
+
+
+def _release(due: AnyRow, conn: Connection) -> bool:
+    return guard.apply(conn, due.id, Release(), Cause("sweep")).verdict == "applied"
+
+
+def _escalate_disbursement(late: AnyRow, conn: Connection) -> bool:
+    with disbursements.changing(conn, [late.id], actor="payonce") as records:
+        outcomes.escalate(records[late.id])
+    return bool(records[late.id].cases)
 
 
 def _report_stall(stall: AnyRow, conn: Connection) -> bool:

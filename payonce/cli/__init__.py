@@ -7,7 +7,9 @@ import click
 from app.errors import UsageError
 from payonce.cli import (
     accounts,
+    banks,
     certify,
+    disbursements,
     drill,
     ledger,
     local,
@@ -71,7 +73,7 @@ for command in (
     *(local.demo, local.up, drill.drill),
     *(processes.migrate, processes.web, processes.relay, processes.worker, processes.beat),
     *(accounts.merchants, accounts.keys, accounts.providers, ledger.ledger, settlements.settlements),
-    payments.payments,
+    *(payments.payments, disbursements.disbursements, banks.banks),
     secrets.secrets,
     operators.operators,
     sandbox_merchants,

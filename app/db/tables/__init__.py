@@ -42,3 +42,9 @@ from app.db.tables.staff import login_tries as login_tries
 from app.db.tables.staff import operator_actions as operator_actions
 from app.db.tables.staff import operator_sessions as operator_sessions
 from app.db.tables.staff import operators as operators
+from app.db.tables.disbursing import banks as banks
+from app.db.tables.disbursing import destinations as destinations
+from app.db.tables.disbursing import disbursement_files as disbursement_files
+from app.db.tables.disbursing import disbursements as disbursements
+from app.db.tables.disbursing import waiting_shares as waiting_shares
+from app.db.tables.books import closed_months as closed_months

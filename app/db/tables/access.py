@@ -31,6 +31,7 @@ merchants = Table(
     required("id", TypeId, primary_key=True),
     required("name", Text),
     required("created_at", Time),
+    optional("disbursements_paused_reason", Text),
 )
 
 api_keys = Table(

@@ -46,6 +46,7 @@ journals = Table(
     required("entry_count", SmallInteger),
     required("effective_at", Time),
     required("posted_at", Time),
+    optional("occurred_at", Time),
     Index(
         "journals_one_per_movement",
         "reference",
@@ -57,6 +58,18 @@ journals = Table(
     Index("journals_one_reversal", "reverses", unique=True, postgresql_where="reverses IS NOT NULL"),
     Index("journals_by_payment", "payment_id", postgresql_where="payment_id IS NOT NULL"),
     Index("journals_by_time", "posted_at"),
+    Index("journals_of_disbursements", "reference", postgresql_where="kind ~~ 'disbursement%'"),
+)
+
+closed_months = Table(
+    "closed_months",
+    metadata,
+    required("merchant_id", TypeId, ForeignKey("merchants.id")),
+    required("ends_at", Time),
+    required("actor", Text),
+    required("left_open", JSONB),
+    required("closed_at", Time),
+    PrimaryKeyConstraint("merchant_id", "ends_at"),
 )
 
 entries = Table(

@@ -79,6 +79,7 @@ payments = Table(
     required("redacted", Boolean),
     optional("routes", JSONB),
     optional("hold_reference", Text),
+    required("disputes_borne_by", Text),
     Index("payments_by_customer_id", "customer_id", "created_at", "id", postgresql_where="customer_id IS NOT NULL"),
     Index("payments_by_time", "merchant_id", "created_at", "id"),
     Index("payments_by_state", "state", "merchant_id", "created_at", "id"),

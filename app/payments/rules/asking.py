@@ -2,7 +2,7 @@
 
 from app.errors import Conflict, Invalid
 from app.payments.requests import CaptureRequest, RefundRequest
-from app.payments.rules import endings, postings, recipients, refunds, splits
+from app.payments.rules import endings, postings, recipients, refunds, splits, waiting
 from app.payments.rules.draft import Draft, Mark
 from app.payments.rules.inputs import Begin, Cancel, Close, Redact, Refresh
 from app.payments.rules.model import Payment, Refund
@@ -29,7 +29,8 @@ def capture(draft: Draft, request: CaptureRequest) -> Mark:
         raise Invalid("amount_exceeds_authorised", f"amount is more than the {payment.amount} that was authorised.")
     draft.record.adapter.check_amount(amount, payment.currency)
     splits.of_capture(payment.amount, amount, recipients.division_of(payment), request)
-    division = request.model_dump(include={"splits", "platform_fee"}, exclude_none=True) or None
+    splits.check_waiting(recipients.division_of(payment), request)
+    division = request.model_dump(mode="json", include={"splits", "platform_fee"}, exclude_none=True) or None
     draft.add_operation(Kind.CAPTURE, amount=amount, details=division)
     return Mark.OPERATION_ADDED
 
@@ -72,6 +73,9 @@ def refund(draft: Draft, request: RefundRequest) -> None:
     draft.record.adapter.check_refund(amount, payment.currency, request.provider_metadata)
     if request.funded_by:
         splits.require_recipient(request.funded_by)
+    for share in waiting.shares_of(payment, draft.operations.values()):
+        if request.funded_by == share.account:
+            raise Invalid("invalid_account", f"Give {share.wallet} as funded_by. Its waiting share is taken first.")
 
     made = Refund(
         id=draft.new_id("ref"),

@@ -18,6 +18,7 @@ from app.payments.rules.inputs import (
     NoEffect,
     Redact,
     Refresh,
+    Release,
     Resolve,
     Warn,
 )
@@ -44,6 +45,8 @@ def decide(record: Record, given: Input, cause: Cause, new_id: Callable[[str], s
             verdict = steps.apply(draft, asking.redact, given)
         case Expire():
             verdict = steps.apply(draft, endings.expire, given)
+        case Release():
+            verdict = steps.apply(draft, lambda *_: None, given)  # Every step releases what is due.
         case Warn():
             verdict = steps.apply(draft, disputes.warn, given)
         case Move():

@@ -56,6 +56,11 @@ class Expire:
 
 
 @dataclass(frozen=True)
+class Release:
+    """A share has waited long enough."""
+
+
+@dataclass(frozen=True)
 class Warn:
     """A dispute's deadline is near."""
 
@@ -98,5 +103,5 @@ class Resolve:
 
 
 Request = Begin | CaptureRequest | Cancel | Refresh | RefundRequest | Redact
-FirstHand = Move | Close | Expire | Warn | NoEffect | Escalate | Disown | Resolve
+FirstHand = Move | Close | Expire | Release | Warn | NoEffect | Escalate | Disown | Resolve
 Input = ProviderFact | PastPayment | Request | Turn | FirstHand

@@ -65,6 +65,7 @@ class Payment(Presented):
     provider_metadata: dict[str, str] | None = None
     splits: list[dict[str, Any]] | None
     platform_fee: dict[str, Any] | None
+    disputes_borne_by: Literal["platform", "recipients"] = "platform"
     routes: list[Route] | None = None  # If it has fallbacks: its first account, and then those.
     charge_reference: str | None = None
     hold_reference: str | None = None

@@ -4,18 +4,20 @@ Money that really moved is always booked. The part that the payment cannot accou
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from app.ledger.codes import HELD_FOR_REFUNDS, is_wallet
+from app.ledger.codes import SUSPENSE as SUSPENSE
 from app.ledger.entries import Entry, Journal, credit, debit
+from app import money
+from app.payments.rules import waiting
 from app.payments.rules.draft import Draft
 from app.payments.rules.model import Refund
 from app.payments.rules.splits import Shares
 from app.providers.facts import DisputeMovement, movement_name
 
-SUSPENSE = "suspense"
 DISPUTES = "disputes"
 
 _CAPTURE_KINDS = ("capture", "capture_failure", "capture_correction")
@@ -53,7 +55,7 @@ class Tries:
         sign = 1 if self.kind == "capture" else -1
         entries = [
             debit(self.draft.clearing_account, sign * amount, currency),
-            *(credit(account, sign * share, currency) for account, share in sorted(shares.items())),
+            *(credit(account, sign * share, currency) for account, share in _where_they_are(self.draft, shares)),
             credit(SUSPENSE, sign * (amount - sum(shares.values())), currency),
         ]
         return _post_movement(self.draft, self.kind, self._name(number), entries, _MADE[self.kind])
@@ -134,14 +136,37 @@ def movement(draft: Draft, kind: str, name: str) -> Journal | None:
     return next((each for each in draft.journals if (each.reference, each.kind) == (name, kind)), None)
 
 
+def release(draft: Draft) -> None:
+    """Move to its wallet whatever should not be waiting: all of a share that is due, and anything beyond a share."""
+    payment, moved = draft.payment, []
+    for share in waiting.shares_of(payment, draft.operations.values()):
+        if left := share.left_by(draft.journals):
+            is_due = share.available_at <= draft.record.now and waiting.may_be_released(payment)
+            stays = 0 if is_due else max(min(left, captured_shares(draft).get(share.wallet, 0)), 0)
+            moved += [debit(share.account, left - stays, payment.currency)]
+            moved += [credit(share.wallet, left - stays, payment.currency)]
+    if any(entry.amount for entry in moved):
+        _post(draft, "share_release", payment.id, moved, "Moved between a pending account and its wallet.")
+
+
+def pass_on_disputes(draft: Draft) -> None:
+    """Bring what each recipient has borne into line with what disputes have taken. The platform bears any excess."""
+    payment, captured = draft.payment, captured_shares(draft)
+    taken: Counter[str] = Counter()
+    for journal in draft.journals:
+        for entry in journal.entries if journal.kind in ("dispute", "dispute_reversal") else ():
+            taken[entry.currency] += entry.amount if entry.account == DISPUTES else 0
+    # We know no rate for money taken in another currency, so the disputes' own amounts stand for it.
+    at_stake = payment.amount_disputed if (+taken).keys() - {payment.currency} else max(taken[payment.currency], 0)
+    owed = Counter(money.allocate(min(at_stake, sum(captured.values())), captured))
+    owed.update(_received(draft, ("dispute_share",), but=(DISPUTES,)))
+    changes = {account: share for account, share in owed.items() if share and not account.startswith(DISPUTES)}
+    _charge(draft, "dispute_share", payment.id, changes, DISPUTES, "The payment's recipients bear its disputes.")
+
+
 def captured_shares(draft: Draft) -> Shares:
     """What each recipient has of the capture, refunds aside."""
-    shares: Counter[str] = Counter()
-    for journal in draft.journals:
-        for entry in journal.entries if journal.kind in _CAPTURE_KINDS else ():
-            if entry.account.partition(":")[0] not in (SUSPENSE, "psp_clearing"):
-                shares[entry.account] -= entry.amount
-    return dict(+shares)
+    return dict(+_received(draft, _CAPTURE_KINDS, but=(SUSPENSE, "psp_clearing")))
 
 
 def in_suspense(draft: Draft) -> dict[str, int]:
@@ -158,10 +183,27 @@ def touches_suspense(journal: Journal) -> bool:
     return any(entry.account == SUSPENSE for entry in journal.entries)
 
 
+def _received(draft: Draft, kinds: Collection[str], *, but: Collection[str]) -> Counter[str]:
+    """By recipient, whether or not it had to wait. `but` has the types of account on the other side."""
+    wallets = {each.account: each.wallet for each in waiting.shares_of(draft.payment, draft.operations.values())}
+    shares: Counter[str] = Counter()
+    for journal in draft.journals:
+        for entry in journal.entries if journal.kind in kinds else ():
+            if entry.account.partition(":")[0] not in but:
+                shares[wallets.get(entry.account, entry.account)] -= entry.amount
+    return shares
+
+
+def _where_they_are(draft: Draft, shares: Mapping[str, int]) -> list[tuple[str, int]]:
+    held = waiting.shares_of(draft.payment, draft.operations.values())
+    places = {each.wallet: each.account for each in held if draft.record.now < each.available_at}
+    return sorted((places.get(account, account), share) for account, share in shares.items())
+
+
 def _charge(draft: Draft, kind: str, reference: str, shares: Shares, into: str, reason: str) -> None:
     if shares:
         currency = draft.payment.currency
-        entries = [debit(account, share, currency) for account, share in sorted(shares.items())]
+        entries = [debit(account, share, currency) for account, share in _where_they_are(draft, shares)]
         _post(draft, kind, reference, [*entries, credit(into, sum(shares.values()), currency)], reason)
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from app import money
 from app.errors import Invalid
-from app.fields import Amount, Label, Request
+from app.fields import Amount, Label, Request, Time
 from app.ledger import codes
 
 REVENUE = "revenue"
@@ -30,6 +31,12 @@ class PlatformFee(Request):
 class Split(Request):
     account: Label = Field(examples=["user:42:available"])
     amount: Amount | None = Field(default=None, description="One item may leave it out, and takes the rest.")
+    # Left out when it is stored empty, since the last release reads these too.
+    available_at: Time | None = Field(
+        default=None,
+        description="Until then the share waits in the wallet's `:pending` account.",
+        exclude_if=lambda value: value is None,
+    )
 
 
 class Division(Request):
@@ -50,6 +57,27 @@ def require_recipient(code: str) -> None:
     codes.require_open_to_merchants(code)
     if code.partition(":")[0] in ("psp_clearing", "suspense"):
         raise Invalid("invalid_account", f"account {code} cannot take a share of a payment or fund a refund.")
+
+
+def waiting_times(*divisions: Division) -> dict[str, datetime]:
+    """When each wallet's share is available. A capture's splits keep the payment's times, unless they give others."""
+    splits = [split for division in divisions for split in division.splits or ()]
+    return {split.account: split.available_at for split in splits if split.available_at}
+
+
+def check_waiting(*divisions: Division) -> None:
+    """A pending account holds one share of a payment, which waits whole."""
+    splits = [split for division in divisions for split in division.splits or ()]
+    for wallet in waiting_times(*divisions):
+        pending = codes.pending_account(wallet)
+        if not codes.is_wallet(wallet) or codes.is_pending(wallet):
+            raise Invalid("invalid_account", f"available_at is for a wallet such as seller:7, and not for {wallet}.")
+        codes.type_of(pending)
+        for other in {split.account for split in splits} - {wallet}:
+            if pending in (other, codes.pending_account(other)):
+                raise Invalid("invalid_account", f"{wallet} waits in {pending}, so {other} cannot take a share too.")
+        if len({split.available_at for split in divisions[-1].splits or () if split.account == wallet}) > 1:
+            raise Invalid("invalid_request", f"The splits for {wallet} must all have the same available_at.")
 
 
 def divide(amount: int, fee: PlatformFee | None, splits: Sequence[Split] | None) -> Shares:

@@ -47,6 +47,9 @@ def apply(draft: Draft, rule: Callable[[Draft, T], Mark | None], given: T) -> Ve
         states.check(old.state, state, late_failure=mark is Mark.TAKEN_BACK)
         draft.transitions.append(Transition(draft.payment.version, old.state, state))
         _follow_state(draft)
+    if draft.payment.disputes_borne_by == "recipients":
+        postings.pass_on_disputes(draft)
+    postings.release(draft)
     if any(postings.touches_suspense(journal) for journal in draft.journals[journals_before:]):
         _review_suspense(draft)
     if news := _news(old, draft.payment, mark, moved=moved):

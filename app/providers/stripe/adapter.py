@@ -28,14 +28,15 @@ from app.providers.contract import (
     Terms,
     Unknown,
 )
-from app.providers.facts import MethodNews, PastPayment, Prompt, ProviderFact, Unfit
+from app.providers.facts import MethodNews, PastPayment, Prompt, ProviderFact, Transfer, Unfit
 from app.providers.lines import Line
 from app.providers.stripe import balance, calls, certifying, history, limits, webhooks
 from app.providers.stripe.client import Client, Trouble
 from app.providers.stripe.fields import UNITS, PaymentMethod
 from app.providers.stripe.objects import is_release, read_fact
+from app.providers.stripe.transfers import read_transfer
 
-_MAX_REFUND_PAGES = 10
+_MAX_PAGES = 10
 
 
 class StripeAdapter(Adapter):
@@ -45,11 +46,12 @@ class StripeAdapter(Adapter):
     default_rate_limit: ClassVar[int] = 50
     can_look_up: ClassVar[bool] = True
     can_pull: ClassVar[bool] = True
-    also_does = frozenset({Kind.CUSTOMER, Kind.PAGE, Kind.SETUP, Kind.READ_METHOD, Kind.REMOVE_METHOD})
+    also_does = frozenset({Kind.CUSTOMER, Kind.PAGE, Kind.SETUP, Kind.READ_METHOD, Kind.REMOVE_METHOD, Kind.TRANSFER})
     form_field = "confirmation_token"
     page_lifetime = timedelta(hours=24)
     token_shape = IdShape("the id of a payment method at Stripe, such as pm_…", r"[a-z]+_\w+")
     payment_id: ClassVar[IdShape] = IdShape("the payment's id at Stripe, which starts with pi_", r"pi_\w+")
+    seller_id = IdShape("the connected account's id at Stripe, which starts with acct_", r"acct_\w+")
     refund_id: ClassVar[IdShape] = IdShape("the refund's id at Stripe, which starts with re_ or pyr_", r"(re|pyr)_\w+")
 
     def __init__(self, credentials: Credentials) -> None:
@@ -96,7 +98,9 @@ class StripeAdapter(Adapter):
         return _outcome(reply)
 
     def look_up(self, order: Order) -> Outcome:
-        if order.kind is not Kind.REFUND:
+        if order.kind is Kind.TRANSFER:
+            outcome = self._find(order, "/v1/transfers", transfer_group=order.tag.payment_id)
+        elif order.kind is not Kind.REFUND:
             path, query = calls.look_up(order)
             reply = self._client.call("get", path, **query)
             if order.kind is Kind.READ_METHOD and isinstance(reply, dict) and reply.get("customer") != order.customer:
@@ -105,7 +109,7 @@ class StripeAdapter(Adapter):
         elif order.refund_reference:
             outcome = _outcome(self._client.call("get", calls.path_of("/v1/refunds", order.refund_reference)))
         else:
-            outcome = self._find_refund(order)
+            outcome = self._find(order, "/v1/refunds", payment_intent=order.payment_reference)
         return NotFound() if isinstance(outcome, Refused) else outcome
 
     def settled_lines(self, first: datetime, last: datetime | None) -> Iterator[Line]:
@@ -137,21 +141,20 @@ class StripeAdapter(Adapter):
             return None
         return NotFound() if isinstance(reply, Refused) else _outcome(reply, prompt.reported_at)
 
-    def _find_refund(self, order: Order) -> Outcome:
-        """Refunds cannot be searched, so list the intent's and look for our tag."""
-        query = {"payment_intent": order.payment_reference, "limit": 100}
-        for _ in range(_MAX_REFUND_PAGES):
-            page = self._client.call("get", "/v1/refunds", **query)
+    def _find(self, order: Order, path: str, **query: Any) -> Outcome:
+        """Refunds and transfers cannot be searched, so list the likely ones and look for our tag."""
+        for _ in range(_MAX_PAGES):
+            page = self._client.call("get", path, limit=100, **query)
             if not isinstance(page, dict):
                 return page
-            if not isinstance(refunds := page.get("data"), list):
+            if not isinstance(listed := page.get("data"), list):
                 return Unknown("unreadable reply")
-            for refund in refunds:
-                if (fact := read_fact(refund)) and fact.tag == order.tag:
-                    return Answered(fact)
-            if not (refunds and page.get("has_more")):
+            for each in listed:
+                if (found := read_transfer(each) or read_fact(each)) and found.tag == order.tag:
+                    return found if isinstance(found, Transfer) else Answered(found)
+            if not (listed and page.get("has_more")):
                 break
-            query["starting_after"] = refunds[-1]["id"]
+            query["starting_after"] = listed[-1]["id"]
         return NotFound()
 
 
@@ -159,6 +162,8 @@ def _outcome(reply: dict[str, Any] | Trouble, reported_at: datetime | None = Non
     match reply:
         case {"object": "customer", "id": str(reference)}:
             return Done(reference)
+        case {"object": "transfer"}:
+            return read_transfer(reply) or Unknown("unreadable reply")
         case {"object": "payment_method"}:
             try:
                 return Done(method=PaymentMethod.model_validate(reply).shown)

@@ -61,6 +61,11 @@ def _call(order: Order) -> tuple[str, _Params]:
                 "amount": UNITS.to_provider(order.amount, order.currency),
                 "metadata": _metadata(order),
             }
+        case Kind.TRANSFER:
+            # With no `source_transaction`, whose own group would replace the one that finds it again.
+            ours = {"transfer_group": order.tag.payment_id, "metadata": _metadata(order)}
+            to = {"destination": order.destination, "description": order.description or None}
+            return "/v1/transfers", _price(order, "amount") | to | ours
         case Kind.REMOVE_METHOD:
             return f"{path_of('/v1/payment_methods', order.payment_method)}/detach", {}
         case Kind.REFRESH | Kind.READ_METHOD:

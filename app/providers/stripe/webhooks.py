@@ -26,6 +26,7 @@ READS: dict[str, tuple[str, list[str]]] = {
     "checkout.session": (calls.PAGES, calls.OF_PAGE),
     "refund": ("/v1/refunds", ["charge", "balance_transaction"]),
     "dispute": ("/v1/disputes", []),
+    "transfer": ("/v1/transfers", []),
 }
 _PERSONAL = re.compile(
     r"(\w+_)?(email|name|phone|address|shipping|owner|user_agent)|(billing|customer|shipping)_details"
@@ -91,8 +92,8 @@ def read(body: bytes, *, live: bool) -> ProviderFact | Prompt | MethodNews | Non
         return MethodNews(reference, removed=event.type.endswith("detached"))
     if kind not in READS:
         return None
-    if kind == "checkout.session" and not thin:
-        # Its payload has only the id of its intent, and so does not say whether anything was paid.
+    if kind in ("checkout.session", "transfer") and not thin:
+        # A page's payload does not say whether anything was paid. A transfer is rare enough to be read too.
         is_tagged = isinstance(metadata := payload.get("metadata"), dict) and "payonce_payment" in metadata
         return Prompt(kind, reference, event.created) if is_tagged else None
 
