@@ -29,7 +29,7 @@ def create(conn: Connection, merchant_id: str, request: DestinationRequest) -> D
     if not codes.is_wallet(request.account) or codes.is_pending(request.account):
         raise Invalid("invalid_account", "account must be a wallet such as seller:7, and not its pending account.")
     place = (_at_bank if request.type == "sepa" else _at_provider)(conn, merchant_id, request)
-    wallet = {"merchant_id": merchant_id, "account": request.account, "currency": request.currency}
+    wallet: Json = {"merchant_id": merchant_id, "account": request.account, "currency": request.currency}
     now = conn.execute(select(func.clock_timestamp())).scalar_one()
     made = Destination(id=new_id("dst"), type=request.type, created_at=now, **wallet | place)
     stored = insert(tables.destinations).values(vars(made)).on_conflict_do_nothing().returning(tables.destinations.c.id)

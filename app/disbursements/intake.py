@@ -101,9 +101,13 @@ def _checked(conn: Connection, destination: Destination, amount: int, reference:
         raise Conflict("invalid_state", f"The destination {destination.id} has been removed.")
     pausing.require_running(conn, destination.merchant_id)
     if amount > (most := money.MAX_AMOUNT if destination.provider_id else sepa.MAX_AMOUNT):
-        raise Invalid("unsupported_amount", f"One disbursement can be at most {money.display(most, destination.currency)}.")
+        raise Invalid(
+            "unsupported_amount", f"One disbursement can be at most {money.display(most, destination.currency)}."
+        )
     now = conn.execute(select(func.clock_timestamp())).scalar_one()
-    same = {name: getattr(destination, name) for name in ("merchant_id", "account", "currency", "provider_id", "bank_id")}
+    same = {
+        name: getattr(destination, name) for name in ("merchant_id", "account", "currency", "provider_id", "bank_id")
+    }
     made = Disbursement(
         id=new_id("dsb"), destination_id=destination.id, amount=amount, reference=reference, created_at=now, **same
     )

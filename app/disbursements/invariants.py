@@ -11,7 +11,8 @@ from app.ledger.codes import HELD_FOR_DISBURSEMENTS
 
 # For disbursement `d`.
 ITS_JOURNALS = """
-    kind LIKE 'disbursement%' AND reference = ANY(ARRAY(SELECT jsonb_array_elements_text(d.movements)) || CAST(d.id AS text))
+    kind LIKE 'disbursement%'
+    AND reference = ANY(ARRAY(SELECT jsonb_array_elements_text(d.movements)) || CAST(d.id AS text))
 """
 _RECENT = """d.id IN (
     SELECT reference FROM journals WHERE posted_at >= :since AND kind LIKE 'disbursement%'
@@ -21,8 +22,8 @@ _RECENT = """d.id IN (
 
 _QUERIES = {
     "disbursement_matches_ledger": f"""
-        SELECT merchant_id, id, 'It is ' || status || ', and the ledger has taken ' || taken || ' from the wallet, with '
-            || held || ' in progress.'
+        SELECT merchant_id, id, 'It is ' || status || ', and the ledger has taken ' || taken || ' from the wallet, '
+            || 'with ' || held || ' in progress.'
         FROM disbursements d, LATERAL (
             SELECT coalesce(sum(e.amount) FILTER (WHERE a.code = d.account), 0) AS taken,
                    -coalesce(sum(e.amount) FILTER (WHERE a.code = '{HELD_FOR_DISBURSEMENTS}'), 0) AS held
@@ -47,7 +48,8 @@ _OF_FILES = {
         FROM disbursement_files f, LATERAL (
             SELECT count(*), coalesce(sum(amount), 0) AS sum FROM disbursements WHERE file_id = f.id
         ) has
-        WHERE f.created_at >= coalesce(CAST(:since AS timestamptz), '-infinity') AND (f.count, total) <> (has.count, has.sum)
+        WHERE f.created_at >= coalesce(CAST(:since AS timestamptz), '-infinity')
+          AND (f.count, total) <> (has.count, has.sum)
     """,
 }
 

@@ -74,7 +74,7 @@ def _audit(engine: Engine, since: datetime | None, saved_head: chain.Head | None
 
 
 def _enforce(subject: str, group: list[Violation], conn: Connection) -> None:
-    """Open one case for a merchant and an invariant, and stop that merchant's calls to providers and its disbursements."""
+    """Open one case for a merchant and an invariant, and pause that merchant's providers and disbursements."""
     first = group[0]
     summary = f"The audit found {first.invariant} broken, at {first.subject}. {first.detail}"
     problem = Problem(CaseKind.BROKEN_INVARIANT, subject, summary, {"violations": group})

@@ -126,7 +126,7 @@ def wanted_reference(conn: Connection, case: Case) -> str | None:
 
 
 def check_at_provider(engine: Engine, keyring: Keyring, case_id: str, resolution: Resolution) -> None:
-    """Look up a transfer, or the id that a person typed for a refund. If the provider cannot be asked, their word stands."""
+    """Look up a transfer, or the refund that a person named. If the provider cannot be asked, their word stands."""
     with engine.connect() as conn:
         case = cases.get_case(conn, case_id)
     if case.kind == CaseKind.DISBURSEMENT_UNRESOLVED:
@@ -192,7 +192,9 @@ def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
         parked.retry(conn, case.evidence["row_id"], actor=resolution.actor)
     elif case.kind == CaseKind.DISBURSEMENT_UNRESOLVED:
         is_paid = resolution.action == "mark_succeeded"
-        marking.mark(conn, case.subject, "paid" if is_paid else "failed", reason=resolution.reason, actor=resolution.actor)
+        marking.mark(
+            conn, case.subject, "paid" if is_paid else "failed", reason=resolution.reason, actor=resolution.actor
+        )
     elif resolution.action == "split":
         differences.split(conn, provider_accounts.get(conn, case.evidence["provider"]), case)
     elif case.kind in differences.KINDS and resolution.action == "reclassify":

@@ -16,12 +16,12 @@ from app.customers.rules import setups
 from app.db import AnyRow, Json, transact
 from app.disbursements import guard as disbursements
 from app.disbursements.rules import outcomes
-from app.providers.contract import Kind
 from app.merchants import provider_accounts
 from app.operations import store as operations
 from app.payments import guard, loading
 from app.payments.rules.inputs import Escalate, Expire, Release, Warn
 from app.payments.rules.model import Cause
+from app.providers.contract import Kind
 from app.reconciliation import runs
 from app.reconciliation.passes import Pass
 from app.settings import Settings

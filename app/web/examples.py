@@ -5,7 +5,9 @@ from typing import Any
 
 CUSTOMER = "YOUR_CUSTOMER_ID"
 METHOD = "YOUR_PAYMENT_METHOD_ID"
+DESTINATION = "YOUR_DESTINATION_ID"
 _WHERE_FROM = {
+    DESTINATION: "the `id` that `POST /v1/destinations` gave you",
     CUSTOMER: "the `id` that `POST /v1/customers` gave you",
     METHOD: "an `id` from `GET /v1/customers/{id}/payment_methods`",
 }
@@ -82,6 +84,18 @@ EXAMPLES = {
         ),
     },
     "refresh_setup": {"refresh": Example("Ask the provider", {}, "For a set-up that requires action.")},
+    "create_destination": {
+        "connect": Example(
+            "Pay a seller at Stripe",
+            {"account": "seller:7", "currency": "USD", "type": "stripe_connect", "connected_account": "acct_7"},
+        )
+    },
+    "create_disbursement": {
+        "part": Example(
+            "Pay a seller", {"destination": DESTINATION, "amount": 500}, "Their wallet must hold that much."
+        )
+    },
+    "cancel_disbursement": {"cancel": Example("Cancel", {}, "For a disbursement that has not been sent.")},
     "create_transfer": {
         "top_up": Example("Top up a wallet", {"from": "bank", "to": "user:42:available", **_PRICE}),
     },

@@ -37,6 +37,7 @@ class Problem(BaseModel):
     errors: list[FieldError] = []
     payment_id: str | None = Field(default=None, description="For `duplicate_reference`: the payment in the way.")
     customer_id: str | None = Field(default=None, description="The same for a customer's `reference`.")
+    destination_id: str | None = Field(default=None, description="The same for a wallet's destination.")
 
 
 def problem(status: int, code: str, detail: str, errors: list[FieldError] | None = None, **ids: Any) -> Response:

@@ -101,6 +101,41 @@ class DeliveryAttempt(Model):
     error: str | None = None
 
 
+class Destination(Model):
+    id: str
+    status: Literal["active", "removed"] | str
+    version: int
+    account: str
+    currency: str
+    type: Literal["stripe_connect", "sepa"] | str
+    provider: str | None = None
+    connected_account: str | None = None
+    bank: str | None = None
+    iban: str | None = None
+    """This and `name` are null in events. """
+    name: str | None = None
+    created_at: datetime
+
+
+class Disbursement(Model):
+    id: str
+    status: Literal["pending", "in_transit", "paid", "failed", "returned", "cancelled"] | str
+    """One that is `paid` can still be `returned`. """
+    version: int
+    destination: str
+    account: str
+    amount: int
+    amount_returned: int
+    currency: str
+    reference: str | None = None
+    provider_reference: str | None = None
+    file_id: str | None = None
+    failure: Failure | None = None
+    vouched_for: bool
+    """Its status rests on a person's word, which later evidence may correct. """
+    created_at: datetime
+
+
 class Dispute(Model):
     id: str
     payment_id: str
@@ -162,6 +197,8 @@ class Journal(Model):
     payment_id: str | None = None
     reverses: str | None = None
     effective_at: datetime
+    occurred_at: datetime | None = None
+    """Its real time, if that month was closed by then. """
     posted_at: datetime
     entries: list[Entry]
 
@@ -273,6 +310,7 @@ class Payment(Model):
     fallbacks: list[Fallback] | None = None
     splits: list[Split] | None = None
     platform_fee: PlatformFee | None = None
+    disputes_borne_by: Literal["platform", "recipients"] | str
     statement_descriptor: str | None = None
     provider_metadata: dict[str, str] | None = None
     receipt_email: str | None = None
@@ -385,6 +423,8 @@ class Split(Model):
     account: str
     amount: int | None = None
     """One item may leave it out, and takes the rest. """
+    available_at: datetime | None = None
+    """Until then the share waits in the wallet's `:pending` account. """
 
 
 class StatementLine(Model):
@@ -409,6 +449,8 @@ class Transfer(Model):
     payment_id: str | None = None
     reverses: str | None = None
     effective_at: datetime
+    occurred_at: datetime | None = None
+    """Its real time, if that month was closed by then. """
     posted_at: datetime
     entries: list[Entry]
     from_: str

@@ -60,6 +60,31 @@ class CustomerRequest(TypedDict):
     metadata: NotRequired[Mapping[str, str]]
 
 
+class DestinationRequest(TypedDict):
+    account: str
+    """The wallet. """
+    currency: str
+    type: Literal["stripe_connect", "sepa"]
+    provider: NotRequired[str | None]
+    """For `stripe_connect`: a provider account's id or name. """
+    connected_account: NotRequired[str | None]
+    """For `stripe_connect`. """
+    bank: NotRequired[str | None]
+    """For `sepa`: the id or name of your bank that pays. """
+    iban: NotRequired[str | None]
+    """For `sepa`: the seller's. """
+    name: NotRequired[str | None]
+    """For `sepa`: the holder's, as the seller's bank has it. """
+
+
+class DisbursementRequest(TypedDict):
+    destination: str
+    amount: NotRequired[int | None]
+    """By default, all that the wallet holds. """
+    reference: NotRequired[str | None]
+    """Your own name for it, which the seller may see. """
+
+
 class EndpointChange(TypedDict):
     url: NotRequired[str | None]
     events: NotRequired[Sequence[str] | None]
@@ -96,6 +121,11 @@ class GetBalance(TypedDict):
     currency: str
     at: NotRequired[datetime | None]
     """Count what was effective at or before this time. """
+
+
+class GetDisbursement(TypedDict):
+    wait: NotRequired[float]
+    """Seconds to hold the reply while it is pending. """
 
 
 class GetPayment(TypedDict):
@@ -173,6 +203,30 @@ class ListDeliveries(TypedDict):
     endpoint_id: NotRequired[str | None]
     event_id: NotRequired[str | None]
     status: NotRequired[Literal["pending", "succeeded", "failed"] | None]
+
+
+class ListDestinations(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str | None]
+    created_from: NotRequired[datetime | None]
+    """Inclusive. """
+    created_to: NotRequired[datetime | None]
+    """Exclusive. """
+    status: NotRequired[Literal["active", "removed"]]
+    account: NotRequired[str | None]
+
+
+class ListDisbursements(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str | None]
+    created_from: NotRequired[datetime | None]
+    """Inclusive. """
+    created_to: NotRequired[datetime | None]
+    """Exclusive. """
+    status: NotRequired[Literal["pending", "in_transit", "paid", "failed", "returned", "cancelled"] | None]
+    account: NotRequired[str | None]
+    reference: NotRequired[str | None]
+    file_id: NotRequired[str | None]
 
 
 class ListDisputes(TypedDict):
@@ -319,6 +373,8 @@ class PaymentRequest(TypedDict):
     shipping: NotRequired[Shipping | None]
     provider_metadata: NotRequired[Mapping[str, str] | None]
     """Shown in the provider's dashboard. """
+    disputes_borne_by: NotRequired[Literal["platform", "recipients"]]
+    """`recipients` give back their shares of a dispute, as they do of a refund. """
     fallbacks: NotRequired[Sequence[Fallback] | None]
     """Tried in order, each only if the account before cannot be reached. """
 
@@ -400,6 +456,8 @@ class Split(TypedDict):
     account: str
     amount: NotRequired[int | None]
     """One item may leave it out, and takes the rest. """
+    available_at: NotRequired[datetime | None]
+    """Until then the share waits in the wallet's `:pending` account. """
 
 
 class TransferRequest(TypedDict):

@@ -83,6 +83,59 @@ class Customers(Resource):
         )
 
 
+class Destinations(Resource):
+    def create(self, *, idempotency_key: str, **body: Unpack[params.DestinationRequest]) -> models.Destination:
+        """Say where a wallet is paid."""
+        return self._session.send(
+            Call("POST", "/v1/destinations", key=checked_key(idempotency_key), body=body), models.Destination
+        )
+
+    def get(self, destination_id: str) -> models.Destination:
+        """Read a destination."""
+        return self._session.send(Call("GET", path("/v1/destinations/{}", destination_id)), models.Destination)
+
+    def list(self, **query: Unpack[params.ListDestinations]) -> Listing[models.Destination]:
+        """List destinations, newest first."""
+        return Listing(self._session, Call("GET", "/v1/destinations", query=query), models.Destination)
+
+    def remove(self, destination_id: str) -> models.Destination:
+        """Remove a destination.
+
+        Disbursements that were made for it still go there, unless you cancel them."""
+        return self._session.send(Call("DELETE", path("/v1/destinations/{}", destination_id)), models.Destination)
+
+
+class Disbursements(Resource):
+    def cancel(self, disbursement_id: str, *, idempotency_key: str) -> models.Disbursement:
+        """Cancel a disbursement that is not sent or in a file yet."""
+        return self._session.send(
+            Call("POST", path("/v1/disbursements/{}/cancel", disbursement_id), key=checked_key(idempotency_key)),
+            models.Disbursement,
+        )
+
+    def create(self, *, idempotency_key: str, **body: Unpack[params.DisbursementRequest]) -> models.Disbursement:
+        """Pay a seller from their wallet."""
+        return self._session.send(
+            Call("POST", "/v1/disbursements", key=checked_key(idempotency_key), body=body), models.Disbursement
+        )
+
+    def get(self, disbursement_id: str, **query: Unpack[params.GetDisbursement]) -> models.Disbursement:
+        """Read a disbursement."""
+        return self._session.send(
+            Call("GET", path("/v1/disbursements/{}", disbursement_id), query=query), models.Disbursement
+        )
+
+    def wait(self, disbursement_id: str, *, timeout: float = 30) -> models.Disbursement:
+        """Read it once it is no longer pending, or raise `StillPending` after `timeout` seconds."""
+        return self._session.wait(
+            Call("GET", path("/v1/disbursements/{}", disbursement_id)), models.Disbursement, timeout
+        )
+
+    def list(self, **query: Unpack[params.ListDisbursements]) -> Listing[models.Disbursement]:
+        """List disbursements, newest first."""
+        return Listing(self._session, Call("GET", "/v1/disbursements", query=query), models.Disbursement)
+
+
 class Disputes(Resource):
     def list(self, **query: Unpack[params.ListDisputes]) -> Listing[models.Dispute]:
         """List disputes, newest first."""
@@ -340,6 +393,8 @@ class Resources:
         self.accounts = Accounts(session)
         self.cases = Cases(session)
         self.customers = Customers(session)
+        self.destinations = Destinations(session)
+        self.disbursements = Disbursements(session)
         self.disputes = Disputes(session)
         self.events = Events(session)
         self.journals = Journals(session)
@@ -424,6 +479,59 @@ class AsyncCustomers(AsyncResource):
             Call("GET", path("/v1/customers/{}/payment_methods", customer_id), query=query),
             models.PaymentMethod,
         )
+
+
+class AsyncDestinations(AsyncResource):
+    async def create(self, *, idempotency_key: str, **body: Unpack[params.DestinationRequest]) -> models.Destination:
+        """Say where a wallet is paid."""
+        return await self._session.send(
+            Call("POST", "/v1/destinations", key=checked_key(idempotency_key), body=body), models.Destination
+        )
+
+    async def get(self, destination_id: str) -> models.Destination:
+        """Read a destination."""
+        return await self._session.send(Call("GET", path("/v1/destinations/{}", destination_id)), models.Destination)
+
+    def list(self, **query: Unpack[params.ListDestinations]) -> AsyncListing[models.Destination]:
+        """List destinations, newest first."""
+        return AsyncListing(self._session, Call("GET", "/v1/destinations", query=query), models.Destination)
+
+    async def remove(self, destination_id: str) -> models.Destination:
+        """Remove a destination.
+
+        Disbursements that were made for it still go there, unless you cancel them."""
+        return await self._session.send(Call("DELETE", path("/v1/destinations/{}", destination_id)), models.Destination)
+
+
+class AsyncDisbursements(AsyncResource):
+    async def cancel(self, disbursement_id: str, *, idempotency_key: str) -> models.Disbursement:
+        """Cancel a disbursement that is not sent or in a file yet."""
+        return await self._session.send(
+            Call("POST", path("/v1/disbursements/{}/cancel", disbursement_id), key=checked_key(idempotency_key)),
+            models.Disbursement,
+        )
+
+    async def create(self, *, idempotency_key: str, **body: Unpack[params.DisbursementRequest]) -> models.Disbursement:
+        """Pay a seller from their wallet."""
+        return await self._session.send(
+            Call("POST", "/v1/disbursements", key=checked_key(idempotency_key), body=body), models.Disbursement
+        )
+
+    async def get(self, disbursement_id: str, **query: Unpack[params.GetDisbursement]) -> models.Disbursement:
+        """Read a disbursement."""
+        return await self._session.send(
+            Call("GET", path("/v1/disbursements/{}", disbursement_id), query=query), models.Disbursement
+        )
+
+    async def wait(self, disbursement_id: str, *, timeout: float = 30) -> models.Disbursement:
+        """Read it once it is no longer pending, or raise `StillPending` after `timeout` seconds."""
+        return await self._session.wait(
+            Call("GET", path("/v1/disbursements/{}", disbursement_id)), models.Disbursement, timeout
+        )
+
+    def list(self, **query: Unpack[params.ListDisbursements]) -> AsyncListing[models.Disbursement]:
+        """List disbursements, newest first."""
+        return AsyncListing(self._session, Call("GET", "/v1/disbursements", query=query), models.Disbursement)
 
 
 class AsyncDisputes(AsyncResource):
@@ -689,6 +797,8 @@ class AsyncResources:
         self.accounts = AsyncAccounts(session)
         self.cases = AsyncCases(session)
         self.customers = AsyncCustomers(session)
+        self.destinations = AsyncDestinations(session)
+        self.disbursements = AsyncDisbursements(session)
         self.disputes = AsyncDisputes(session)
         self.events = AsyncEvents(session)
         self.journals = AsyncJournals(session)

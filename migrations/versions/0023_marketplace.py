@@ -95,7 +95,8 @@ def upgrade() -> None:
             vouched_for boolean NOT NULL,
             created_at timestamptz NOT NULL,
             CHECK (num_nonnulls(provider_id, bank_id) = 1),
-            CHECK (CASE WHEN file_id IS NULL THEN status <> 'in_transit' ELSE status NOT IN ('pending', 'cancelled') END)
+            CHECK (file_id IS NOT NULL OR status <> 'in_transit'),
+            CHECK (file_id IS NULL OR status NOT IN ('pending', 'cancelled'))
         );
         CREATE INDEX disbursements_by_time ON disbursements (merchant_id, created_at, id);
         CREATE INDEX disbursements_by_account ON disbursements (merchant_id, account, created_at, id);

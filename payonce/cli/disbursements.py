@@ -44,7 +44,9 @@ def run(merchant_id: str, currency: str, minimum: int, dry_run: bool, as_json: b
     else:
         rows = [each | {"amount": money.display(each["amount"], currency)} for each in paid + skipped]
         print_rows(rows, ["account", "amount", "id", "skipped"], as_json=False, numbers=["amount"])
-        click.echo(f"{'Would pay' if dry_run else 'Paying'} {money.display(total, currency)} from {len(paid)} wallet(s).")
+        click.echo(
+            f"{'Would pay' if dry_run else 'Paying'} {money.display(total, currency)} from {len(paid)} wallet(s)."
+        )
     sys.exit(1 if skipped else 0)
 
 
@@ -108,7 +110,9 @@ def mark(subject_id: str, word: Literal["paid", "failed"], reason: str, as_json:
 
     engine, settings = open_database()
     marking.ask_provider(engine, Keyring(settings), subject_id)
-    marked = db.transact(engine, lambda conn: marking.mark(conn, subject_id, word, reason=reason, actor=operator_name()))
+    marked = db.transact(
+        engine, lambda conn: marking.mark(conn, subject_id, word, reason=reason, actor=operator_name())
+    )
     print_rows([dict(views.of_disbursement(each)) for each in marked], ["id", "account", "status"], as_json)
 
 

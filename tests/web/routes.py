@@ -2,6 +2,7 @@
 
 MONEY = {"amount": 5, "currency": "USD"}
 ENTRIES = [{"account": "bank", "direction": "debit", **MONEY}, {"account": "equity", "direction": "credit", **MONEY}]
+SELLER = {"currency": "USD", "type": "stripe_connect", "connected_account": "acct_7"}
 HOOK = {"url": "https://shop.example/payonce"}
 
 # For each route: which of the owner's objects its path names, and a body that the owner could send.
@@ -29,6 +30,14 @@ REQUESTS = {
     "POST /v1/setups": (None, {"customer_id": "<customer>", "payment_method": "pm_card_visa"}),
     "GET /v1/setups/<id>": ("setup", None),
     "POST /v1/setups/<id>/refresh": ("setup", {}),
+    "GET /v1/destinations": (None, None),
+    "POST /v1/destinations": (None, {"account": "seller:new", **SELLER}),
+    "GET /v1/destinations/<id>": ("destination", None),
+    "DELETE /v1/destinations/<id>": ("spare_destination", None),
+    "GET /v1/disbursements": (None, None),
+    "POST /v1/disbursements": (None, {"destination": "<destination>", "amount": 1}),
+    "GET /v1/disbursements/<id>": ("disbursement", None),
+    "POST /v1/disbursements/<id>/cancel": ("disbursement", {}),
     "GET /v1/refunds": (None, None),
     "GET /v1/refunds/<id>": ("refund", None),
     "GET /v1/disputes": (None, None),
@@ -70,5 +79,9 @@ def fill(shop):
     shop.hear_webhooks()
     found |= {name: shop.ok("/v1/webhook_endpoints", HOOK) for name in ("spare_endpoint", "endpoint")}
     shop.ok(f"/v1/payments/{shop.start_payment()}/cancel")
+    shop.ok("/v1/transfers", {"from": "bank", "to": "seller:destination", **MONEY, "amount": 500})
+    for name in ("spare_destination", "destination"):
+        found[name] = shop.ok("/v1/destinations", {"account": f"seller:{name}", **SELLER})
+    found["disbursement"] = shop.ok("/v1/disbursements", {"destination": found["destination"]["id"], "amount": 1})
     found["delivery"] = shop.get("/v1/webhook_deliveries", endpoint_id=found["endpoint"]["id"]).json["data"][0]
     return {name: each["id"] for name, each in found.items()}

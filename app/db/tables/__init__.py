@@ -15,6 +15,7 @@ from app.db.tables.access import unsequenced_events as unsequenced_events
 from app.db.tables.access import webhook_deliveries as webhook_deliveries
 from app.db.tables.access import webhook_endpoints as webhook_endpoints
 from app.db.tables.books import accounts as accounts
+from app.db.tables.books import closed_months as closed_months
 from app.db.tables.books import entries as entries
 from app.db.tables.books import hourly_snapshots as hourly_snapshots
 from app.db.tables.books import journals as journals
@@ -27,6 +28,11 @@ from app.db.tables.books import settlement_uploads as settlement_uploads
 from app.db.tables.books import snapshots as snapshots
 from app.db.tables.books import unsealed_journals as unsealed_journals
 from app.db.tables.columns import metadata as metadata
+from app.db.tables.disbursing import banks as banks
+from app.db.tables.disbursing import destinations as destinations
+from app.db.tables.disbursing import disbursement_files as disbursement_files
+from app.db.tables.disbursing import disbursements as disbursements
+from app.db.tables.disbursing import waiting_shares as waiting_shares
 from app.db.tables.paying import attempts as attempts
 from app.db.tables.paying import cases as cases
 from app.db.tables.paying import disputes as disputes
@@ -42,9 +48,3 @@ from app.db.tables.staff import login_tries as login_tries
 from app.db.tables.staff import operator_actions as operator_actions
 from app.db.tables.staff import operator_sessions as operator_sessions
 from app.db.tables.staff import operators as operators
-from app.db.tables.disbursing import banks as banks
-from app.db.tables.disbursing import destinations as destinations
-from app.db.tables.disbursing import disbursement_files as disbursement_files
-from app.db.tables.disbursing import disbursements as disbursements
-from app.db.tables.disbursing import waiting_shares as waiting_shares
-from app.db.tables.books import closed_months as closed_months

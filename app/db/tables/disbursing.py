@@ -1,7 +1,16 @@
 """Paying sellers: what waits for them, where it goes, and the banks that send it."""
 
 from sqlalchemy import (
-    BigInteger, Boolean, ForeignKey, Index, Integer, LargeBinary, PrimaryKeyConstraint, Table, Text, UniqueConstraint,
+    BigInteger,
+    Boolean,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    UniqueConstraint,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
@@ -52,7 +61,11 @@ destinations = Table(
     optional("name", Text),
     required("created_at", Time),
     Index(
-        "destinations_one_per_wallet", "merchant_id", "account", "currency", unique=True,
+        "destinations_one_per_wallet",
+        "merchant_id",
+        "account",
+        "currency",
+        unique=True,
         postgresql_where="status = 'active'",
     ),
     Index("destinations_by_time", "merchant_id", "created_at", "id"),
@@ -99,7 +112,10 @@ disbursements = Table(
     Index("disbursements_by_file", "file_id", postgresql_where="file_id IS NOT NULL"),
     Index("disbursements_undecided", "bank_id", postgresql_where="status IN ('pending', 'in_transit')"),
     Index(
-        "disbursements_one_per_transfer", "provider_reference", "provider_id", unique=True,
+        "disbursements_one_per_transfer",
+        "provider_reference",
+        "provider_id",
+        unique=True,
         postgresql_where="provider_reference IS NOT NULL",
     ),
 )

@@ -149,7 +149,7 @@ def _paid(record: Record, reason: str, *, movement: str | None = None, at: datet
     ours = record.disbursement
     _move(record, "paid", reason, movement=movement, at=at, provider_reference=movement, failure=None)
     if ours.status in ("failed", "cancelled"):
-        summary = f"{ours.id} was paid although it was {ours.status}, so {ours.account} is debited {_shown(record)} again."
+        summary = f"{ours.id} was {ours.status} and then paid. {ours.account} is debited {_shown(record)} again."
         record.open_case(CaseKind.DISBURSEMENT_DIFFERS, summary)
 
 

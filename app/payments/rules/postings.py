@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from app import money
 from app.ledger.codes import HELD_FOR_REFUNDS, is_wallet
 from app.ledger.codes import SUSPENSE as SUSPENSE
 from app.ledger.entries import Entry, Journal, credit, debit
-from app import money
 from app.payments.rules import waiting
 from app.payments.rules.draft import Draft
 from app.payments.rules.model import Refund

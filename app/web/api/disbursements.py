@@ -72,7 +72,9 @@ def remove_destination(path: ById) -> Response:
 @keyed_post(api, "/disbursements", {202: DisbursementView})
 def create_disbursement(body: DisbursementRequest) -> Response:
     """Pay a seller from their wallet"""
-    return respond_once(202, lambda conn: of_disbursement(intake.create(conn, merchant_id(), body, actor=cause().actor)))
+    return respond_once(
+        202, lambda conn: of_disbursement(intake.create(conn, merchant_id(), body, actor=cause().actor))
+    )
 
 
 @api.get("/disbursements", responses={200: DisbursementList})
