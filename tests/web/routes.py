@@ -61,6 +61,11 @@ REQUESTS = {
 }
 
 
+def with_ids(body, ids):
+    """The body with the owner's objects in place of `<names>`."""
+    return body and {field: ids[value[1:-1]] if str(value)[0] == "<" else value for field, value in body.items()}
+
+
 def fill(shop):
     """Put something in every list, and return ids by name. No worker runs once there is an endpoint."""
     found = {

@@ -12,6 +12,8 @@ from app import db
 from app.payments.requests import PaymentRequest
 from app.payments.views import PaymentView
 from app.web.factory import create_app
+from tests.disbursements.sellers import disburse, earn
+from tests.web.routes import SELLER
 from tests.world import HOSTED, make_settings
 
 MANUAL = Path(__file__).parents[2] / "docs" / "api.md"
@@ -87,6 +89,8 @@ def id_for(shop, path, customer_id):
             return customer_id
         case ["setups", "{id}", _]:
             return shop.set_up(customer_id, **HOSTED)["id"]
+        case ["disbursements", "{id}", _]:
+            return disburse(shop, shop.get("/v1/destinations", account="seller:1").json["data"][0]["id"])
         case ["journals", "{id}", _]:
             return shop.ok("/v1/transfers", {"from": "bank", "to": "equity", "amount": 5, "currency": "USD"})["id"]
         case ["webhook_endpoints", "{id}"]:
@@ -98,6 +102,8 @@ def test_every_body_has_examples_and_each_works_as_it_is(operations, shop):
     shop.with_another_account("sandbox-adyen", "adyen")
     customer_id = shop.add_customer()
     own = {"YOUR_CUSTOMER_ID": customer_id, "YOUR_PAYMENT_METHOD_ID": shop.set_up(customer_id)["payment_method_id"]}
+    earn(shop, "seller:1", 1000, "USD")
+    own["YOUR_DESTINATION_ID"] = shop.ok("/v1/destinations", {"account": "seller:1", **SELLER})["id"]
     payments = {}
 
     for (method, path), operation in operations.items():

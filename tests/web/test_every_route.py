@@ -6,7 +6,7 @@ import pytest
 
 from app.merchants import keys
 from tests.module_world import one_world_per_module  # noqa: F401
-from tests.web.routes import REQUESTS, fill
+from tests.web.routes import REQUESTS, fill, with_ids
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +41,7 @@ def test_every_route_has_a_request(world):
 def test_a_key_reaches_only_what_it_may(world, ids, api_keys, route):
     (method, rule), (target, body) = route.split(), REQUESTS[route]
     assert (target is not None) == ("<id>" in rule)
-    if names_a_customer := "customer_id" in (body or {}):
-        body = body | {"customer_id": ids["customer"]}
+    names_an_object = body != (body := with_ids(body, ids))
 
     def send(api_key, object_id=None):
         url = rule.replace("<id>", object_id or ids.get(target, "")).replace("<code>", "revenue")
@@ -58,7 +57,7 @@ def test_a_key_reaches_only_what_it_may(world, ids, api_keys, route):
     theirs, nobodys, ours = send(stranger.api_key), send(stranger.api_key, "none_1"), send(api_keys["owner"])
 
     assert ours.status_code in (200, 201, 202), ours.json
-    if target or names_a_customer:
+    if target or names_an_object:
         assert (theirs.status_code, theirs.data) == (404, nobodys.data)
     elif method == "GET":
         content = "data" if "data" in ours.json else "balance"

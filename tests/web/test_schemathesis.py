@@ -18,7 +18,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from tests.module_world import one_world_per_module  # noqa: F401
-from tests.web.routes import REQUESTS, fill
+from tests.web.routes import REQUESTS, fill, with_ids
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 EXAMPLES_PER_ROUTE = 20
@@ -46,8 +46,7 @@ def fresh_key():
 @pytest.mark.parametrize("route", REQUESTS)
 def test_every_reply_is_in_the_document(document, shop, ids, route):
     (method, rule), (target, body) = route.split(), REQUESTS[route]
-    if "customer_id" in (body or {}):
-        body = body | {"customer_id": ids["customer"]}
+    body = with_ids(body, ids)
     operation = document[rule.replace("<", "{").replace(">", "}")][method]
     # Made-up ids and keys alone would meet little but 404 and replays.
     real_path = {"id": ids[target]} if target else {"code": "revenue"} if "<code>" in rule else {}

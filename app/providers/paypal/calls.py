@@ -71,7 +71,7 @@ def _call(order: Order) -> tuple[str, _Body | None]:
             return PAYMENT_TOKENS, {"payment_source": {"token": {"id": order.page_reference, "type": "SETUP_TOKEN"}}}
         case Kind.REMOVE_METHOD:
             return path_of(PAYMENT_TOKENS, order.payment_method), None
-        case Kind.REFRESH | Kind.READ_METHOD | Kind.CUSTOMER:
+        case Kind.REFRESH | Kind.READ_METHOD | Kind.CUSTOMER | Kind.TRANSFER:
             raise ValueError(f"nothing is sent to PayPal for a {order.kind}")
 
 

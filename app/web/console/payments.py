@@ -7,6 +7,7 @@ from app.db import paging
 from app.ledger.journals import reversals_of
 from app.merchants import operator_log, provider_accounts
 from app.payments import loading, store
+from app.payments.rules import waiting
 from app.payments.timeline import timeline
 from app.web.console import late_money, naming, pages, payment_actions
 
@@ -34,5 +35,10 @@ def show(payment_id: str) -> str:
             done=operator_log.list_actions(conn, _OF_ONE_PAYMENT, subject=payment.id).rows,
             actions=[action for action in payment_actions.ACTIONS if not payment_actions.obstacle(record, action)],
             taken=late_money.taken(record),
+            waiting=[
+                (share, left)
+                for share in waiting.shares_of(payment, record.operations)
+                if (left := share.left_by(record.journals))
+            ],
             kept=late_money.kept(record),
         )
