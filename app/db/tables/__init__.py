@@ -14,6 +14,12 @@ from app.db.tables.access import provider_accounts as provider_accounts
 from app.db.tables.access import unsequenced_events as unsequenced_events
 from app.db.tables.access import webhook_deliveries as webhook_deliveries
 from app.db.tables.access import webhook_endpoints as webhook_endpoints
+from app.db.tables.banking import bank_entries as bank_entries
+from app.db.tables.banking import bank_imports as bank_imports
+from app.db.tables.banking import bank_layouts as bank_layouts
+from app.db.tables.banking import bank_statements as bank_statements
+from app.db.tables.banking import disbursement_entries as disbursement_entries
+from app.db.tables.banking import payout_arrivals as payout_arrivals
 from app.db.tables.books import accounts as accounts
 from app.db.tables.books import closed_months as closed_months
 from app.db.tables.books import entries as entries

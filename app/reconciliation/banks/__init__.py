@@ -1,0 +1,1 @@
+"""Bank statements confirm that payouts arrived and that disbursements left."""

@@ -1,0 +1,1 @@
+"""What a statement's entries mean. Nothing here touches the database."""
