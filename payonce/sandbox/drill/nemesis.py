@@ -3,15 +3,21 @@
 import time
 from collections import defaultdict
 from itertools import cycle
+from pathlib import Path
 from threading import Event, Lock
 
 from payonce.sandbox.client import answers
 from payonce.sandbox.drill import evidence
-from payonce.sandbox.drill.plan import LEASE_SECONDS, Fault, Plan
-from payonce.sandbox.stack import Stack
+from payonce.sandbox.drill.plan import LEASE_SECONDS, SETTINGS, Fault, Plan
+from payonce.sandbox.stack import PAYPAL_PROVIDER, Stack
 
 # A worker outstays its lease, and the web and Redis the timeouts of their callers.
 FREEZE_SECONDS = {"worker": LEASE_SECONDS + 1.5, "web": 3, "redis": 3.5, "relay": 2, "beat": 2}
+
+
+def new_stack(folder: Path, plan: Plan) -> Stack:
+    with_paypal = PAYPAL_PROVIDER in plan.weather
+    return Stack(folder, settings=SETTINGS, copies=plan.copies, with_paypal=with_paypal)
 
 
 class Nemesis:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
+from payonce.sandbox.drill.faults import FAULTS
+
 LEASE_SECONDS = 5
 # Only the clocks are shorter than in production. Commits are durable.
 SETTINGS = {
@@ -29,21 +31,6 @@ MIX = {
     "top_up_and_spend": 6,
 }
 
-# Out of every twenty-five faults. Starting a process takes seconds of CPU, so kills are a minority.
-FAULTS = {
-    "kill web": 2,
-    "kill relay": 1,
-    "kill worker": 3,
-    "kill beat": 1,
-    "freeze web": 1,
-    "freeze relay": 2,
-    "freeze worker": 4,
-    "freeze beat": 2,
-    "wipe redis": 4,
-    "kill redis": 2,
-    "freeze redis": 1,
-    "crash postgres": 2,
-}
 PAYMENTS_PER_FAULT = 80
 
 

@@ -17,9 +17,9 @@ from payonce.sandbox.drill import checker
 from payonce.sandbox.drill.checker import Finding
 from payonce.sandbox.drill.clients import Callers
 from payonce.sandbox.drill.evidence import Evidence, ProviderRecord, read_books
-from payonce.sandbox.drill.nemesis import Nemesis
+from payonce.sandbox.drill.nemesis import Nemesis, new_stack
 from payonce.sandbox.drill.orders import Order
-from payonce.sandbox.drill.plan import SETTINGS, Plan
+from payonce.sandbox.drill.plan import Plan
 from payonce.sandbox.drill.report import Report
 from payonce.sandbox.stack import ADYEN_PROVIDER, PROVIDER, Stack
 from payonce.sandbox.supervisor import ProcessFailed
@@ -52,7 +52,7 @@ def run(plan: Plan, progress: Progress = lambda *_: None) -> Report:
     folder = Path(tempfile.mkdtemp(prefix="payonce-drill-"))
     progress("Starting the stack", 0)
     try:
-        with Stack(folder, settings=SETTINGS, copies=plan.copies) as stack:
+        with new_stack(folder, plan) as stack:
             report = _drill(stack, plan, progress)
             for names in stack.processes.values():
                 for name in names:
