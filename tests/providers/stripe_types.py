@@ -32,13 +32,15 @@ def params_type(method, path):
             verb = "list" if collection.endswith("s") else "retrieve"
         case "get", [_]:
             verb = "retrieve"
+        case "get", [_, nested]:
+            verb = f"list_{nested}"
         case "post", []:
             verb = "create"
         case "post", [_, verb]:
             pass
         case _:
             return None
-    return getattr(package, f"{_class_name(collection.removesuffix('s'))}{verb.title()}Params", None)
+    return getattr(package, f"{_class_name(collection.removesuffix('s'))}{_class_name(verb)}Params", None)
 
 
 def reply_problems(body):

@@ -21,6 +21,11 @@ def open_page(api, setup=False, item="Tea", **params):
     return api.checkout.sessions.create(mode | {"success_url": RETURN_URL} | params)
 
 
+def transfer(api, key=None, **params):
+    defaults = {"amount": 500, "currency": "usd", "destination": "acct_7"}
+    return api.transfers.create(defaults | params, {"idempotency_key": key})
+
+
 def moved(control):
     return [(movement.kind, movement.amount) for movement in control.movements()]
 

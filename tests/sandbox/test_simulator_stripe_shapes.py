@@ -18,13 +18,16 @@ from payonce.sandbox.simulator.stripe import errors
 from payonce.sandbox.simulator.stripe.commands import COMMANDS
 from payonce.sandbox.simulator.stripe.objects import EVENT_TYPES
 from tests.providers.stripe_types import fields, listed, params_type, reply_problems
-from tests.sandbox.stripe_calls import BANK, RETURN_URL, SHIPPING, open_page, pay, set_up
+from tests.sandbox.stripe_calls import BANK, RETURN_URL, SHIPPING, open_page, pay, set_up, transfer
 
 ACACIA = "2025-02-24.acacia"
 FIXTURES = Path(__file__).parents[3] / "shared/data/webhooks/stripe_object_fixtures.json"
 ONLY_AFTER_A_FAILURE = {"refund.failure_balance_transaction", "refund.failure_reason"}
-# Stripe's changelog for 2026-09-30 names this code, and the SDK's open list lacks it.
-NOT_YET_LISTED = {"error.code cannot be 'payment_method_types_no_longer_supported'"}
+# The SDK's open list lacks these. Stripe's changelog for 2026-09-30 names the first, and Connect users meet the second.
+NOT_YET_LISTED = {
+    f"error.code cannot be {code!r}"
+    for code in ("payment_method_types_no_longer_supported", "insufficient_capabilities_for_transfer")
+}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +55,7 @@ def said(simulator):
             control.webhooks(None, "whsec_test", hold=True)
             control.pin_version(version, thin)
             client = stripe.StripeClient(control.api_key, base_addresses={"api": control.url})
-            for flow in (payments, pages, saving, holds, refunds, disputes, settlement):
+            for flow in (payments, pages, saving, holds, refunds, disputes, transfers, settlement):
                 flow(client.v1, control)
             said.bodies.extend(json.loads(webhook.body) for webhook in control.held_webhooks())
         mistakes(client, control)
@@ -148,6 +151,20 @@ def disputes(api, control):
         control.close_dispute(dispute_id, won)
     control.move_disputed_funds(dispute_id, -50)
     api.disputes.retrieve(dispute_id, {"expand": sorted(routes.OF_DISPUTE)})
+
+
+def transfers(api, control):
+    control.connected_account("acct_8", "restricted")
+    for wrong in ({"destination": "acct_8"}, {"destination": "seller"}, {"amount": 10**9}):
+        with pytest.raises(stripe.InvalidRequestError):
+            transfer(api, **wrong)
+    made = transfer(api, description="Week 1", transfer_group="week-1", metadata={"a": "b"})
+    control.reverse_transfer(made.id, 100)
+    control.reversals_name_transfers()
+    control.reverse_transfer(control.dashboard_transfer("acct_7", 100, "USD"))
+    api.transfers.retrieve(made.id)
+    api.transfers.reversals.list(made.id)
+    api.transfers.list()
 
 
 def settlement(api, control):

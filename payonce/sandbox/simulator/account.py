@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from payonce.sandbox.simulator.faults import FaultPlan
-from payonce.sandbox.simulator.records import Call, Movement
+from payonce.sandbox.simulator.records import Call, Movement, Payout
 from payonce.sandbox.simulator.scheduler import Scheduler
 from payonce.sandbox.simulator.store import Store, Table
 from payonce.sandbox.simulator.webhooks import Endpoint, Event, Sender
@@ -71,6 +71,9 @@ class Account:
 
     def record(self, movement: Movement) -> None:
         self.movements.append(vars(movement))
+
+    def pay_out(self, payout: Payout) -> None:
+        self.tables["payouts"].append(vars(payout))
 
     def emit(self, event: Event) -> None:
         self._events.append(event)

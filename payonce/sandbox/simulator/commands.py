@@ -43,6 +43,10 @@ def movements(account: Account) -> list[Json]:
     return list(account.movements.rows.values())
 
 
+def payouts(account: Account) -> list[Json]:
+    return list(account.tables["payouts"].rows.values())
+
+
 def calls(account: Account) -> list[Json]:
     return [vars(call) for call in account.calls]
 
@@ -97,6 +101,7 @@ def advance(account: Account, seconds: float) -> None:
 
 COMMANDS: dict[str, Command] = {
     "movements": movements,
+    "payouts": payouts,
     "calls": calls,
     "inject": inject,
     "fault_rates": fault_rates,

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from payonce.sandbox.simulator.faults import SLOW_SECONDS
-from payonce.sandbox.simulator.records import Call, ControlError, Json, Movement, Webhook
+from payonce.sandbox.simulator.records import Call, ControlError, Json, Movement, Payout, Webhook
 
 TIMEOUT_SECONDS = 30  # a command waits for the early webhooks that it causes
 
@@ -29,6 +29,10 @@ class Control:
     def movements(self) -> list[Movement]:
         """All the money that moved, oldest first."""
         return [Movement(**row) for row in self._send("movements")]
+
+    def payouts(self) -> list[Payout]:
+        """All that was sent to the merchant's bank, oldest first."""
+        return [Payout(**row) for row in self._send("payouts")]
 
     def calls(self) -> list[Call]:
         """The most recent API calls, oldest first."""
@@ -192,6 +196,22 @@ class Control:
     def move_disputed_funds(self, dispute_id: str, amount: int) -> None:
         """Add a signed movement to a dispute, in the currency that its payment settled in."""
         self._send("move_disputed_funds", dispute_id=dispute_id, amount=amount)
+
+    def connected_account(self, account_id: str, standing: str) -> None:
+        """Make a seller's account "restricted" or "unknown". Every one starts as "active"."""
+        self._send("connected_account", account_id=account_id, standing=standing)
+
+    def dashboard_transfer(self, destination: str, amount: int, currency: str) -> str:
+        """Transfer without an API call, and so without metadata. Returns the transfer's id."""
+        return str(self._send("dashboard_transfer", destination=destination, amount=amount, currency=currency))
+
+    def reverse_transfer(self, transfer_id: str, amount: int | None = None) -> str:
+        """Take back part of a transfer in the dashboard, by default all that is left. Returns the reversal's id."""
+        return str(self._send("reverse_transfer", transfer_id=transfer_id, amount=amount))
+
+    def reversals_name_transfers(self, name: bool = True) -> None:
+        """While on, the source of a new reversal's balance transaction is its transfer, and not the reversal."""
+        self._send("reversals_name_transfers", name=name)
 
     # What happens only at Adyen
 

@@ -5,9 +5,29 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 Action = Literal[
-    "create", "confirm", "capture", "cancel", "refund", "lookup", "customer", "setup", "detach", "token", "certificate"
+    "create",
+    "confirm",
+    "capture",
+    "cancel",
+    "refund",
+    "lookup",
+    "customer",
+    "setup",
+    "detach",
+    "token",
+    "certificate",
+    "transfer",
 ]
-MovementKind = Literal["capture", "capture_failure", "refund", "refund_failure", "dispute", "dispute_reversal"]
+MovementKind = Literal[
+    "capture",
+    "capture_failure",
+    "refund",
+    "refund_failure",
+    "dispute",
+    "dispute_reversal",
+    "transfer",
+    "transfer_reversal",
+]
 
 
 @dataclass(frozen=True)
@@ -21,6 +41,17 @@ class Movement:
     currency: str
     metadata: dict[str, str]
     created: int  # Unix seconds on the account's clock
+
+
+@dataclass(frozen=True)
+class Payout:
+    """Money on its way to the merchant's bank, which is told only the sender and the text."""
+
+    id: str
+    amount: int
+    currency: str
+    sender: str
+    text: str
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.adyen import errors, methods, notifications, objects
 from payonce.sandbox.simulator.adyen.notifications import ZONE
-from payonce.sandbox.simulator.records import ControlError, Json, Movement, MovementKind
+from payonce.sandbox.simulator.records import ControlError, Json, Movement, MovementKind, Payout
 from payonce.sandbox.simulator.wire import Reply
 
 PREFIX = "/reports/download/"
@@ -110,6 +110,7 @@ def payout(account: Account) -> dict[str, int]:
     for currency, amount in paid.items():
         label = f"TX{objects.new_reference()}XT batch {number}, {_merchant(account)}"
         _book(account, "MerchantPayout", -amount, currency, {"Modification Reference": label})
+        account.pay_out(Payout(label, amount, currency, "Adyen N.V.", label))
     for currency, amount in owed.items():
         _carry(account, -amount, currency, f"to batch {number + 1}")
 

@@ -6,7 +6,7 @@ from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.paypal import objects
 from payonce.sandbox.simulator.paypal.money import UNITS
-from payonce.sandbox.simulator.records import ControlError, Json, Movement, MovementKind
+from payonce.sandbox.simulator.records import ControlError, Json, Movement, MovementKind, Payout
 
 CODE = re.compile(r"T[0-9]{4}")
 
@@ -54,7 +54,8 @@ def payout(account: Account) -> dict[str, int]:
     """A withdrawal leaves the balance at once, although it is shown as pending."""
     paid = {currency: amount for currency, amount in books.balance(account).items() if amount > 0}
     for currency, amount in paid.items():
-        add(account, "T0400", -amount, currency, status="P")
+        row = add(account, "T0400", -amount, currency, status="P")
+        account.pay_out(Payout(row["id"], amount, currency, "PayPal Europe", "PAYPAL WITHDRAWAL"))
     return paid
 
 

@@ -1,4 +1,4 @@
-"""Stripe's v1 API, as far as payments, saved methods, refunds and disputes need it."""
+"""Stripe's v1 API, as far as payments, saved methods, refunds, disputes and transfers need it."""
 
 from payonce.sandbox.simulator.account import Accounts
 from payonce.sandbox.simulator.provider import Provider

@@ -20,6 +20,7 @@ from payonce.sandbox.simulator.stripe import (
     refunds,
     sessions,
     setups,
+    transfers,
 )
 from payonce.sandbox.simulator.stripe.errors import INTERNAL_ERROR, ApiError, InvalidParameter
 from payonce.sandbox.simulator.stripe.form import Form
@@ -80,6 +81,7 @@ ROUTES = {
     "POST setup_intents": Route("setup", setups.create, setups.CREATE_PARAMETERS, OF_SETUP),
     "POST setup_intents/ID/confirm": Route("setup", setups.confirm, confirming.CONFIRM_PARAMETERS, OF_SETUP),
     "POST setup_intents/ID/cancel": Route("cancel", setups.cancel, {"cancellation_reason"}, OF_SETUP),
+    "POST transfers": Route("transfer", transfers.create, transfers.CREATE_PARAMETERS),
     "GET balance": Route("lookup", balance.retrieve),
     "GET balance_transactions": Route("lookup", _lister("balance_transaction"), paging.PARAMETERS, {"data.source"}),
     "GET charges/ID": Route("lookup", _reader("charge"), expandable=OF_CHARGE),
@@ -94,6 +96,9 @@ ROUTES = {
     "GET refunds": Route("lookup", refunds.list_page, refunds.LIST_PARAMETERS, {f"data.{each}" for each in OF_REFUND}),
     "GET refunds/ID": Route("lookup", _reader("refund"), expandable=OF_REFUND),
     "GET setup_intents/ID": Route("lookup", setups.retrieve, expandable=OF_SETUP),
+    "GET transfers": Route("lookup", transfers.list_page, {*transfers.FILTERS, *paging.PARAMETERS}),
+    "GET transfers/ID": Route("lookup", _reader("transfer")),
+    "GET transfers/ID/reversals": Route("lookup", transfers.list_reversals, paging.CURSORS),
 }
 
 

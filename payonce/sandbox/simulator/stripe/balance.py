@@ -2,7 +2,7 @@
 
 from payonce.sandbox.simulator import books
 from payonce.sandbox.simulator.account import Account
-from payonce.sandbox.simulator.records import Json, Movement, MovementKind
+from payonce.sandbox.simulator.records import Json, Movement, MovementKind, Payout
 from payonce.sandbox.simulator.stripe import objects
 from payonce.sandbox.simulator.stripe.amounts import UNITS
 from payonce.sandbox.simulator.stripe.form import Form
@@ -16,6 +16,8 @@ CLASSES = {
     "refund_failure": ("refund_failure", "REFUND FAILURE"),
     "dispute": ("adjustment", "Chargeback withdrawal for {charge}"),
     "dispute_reversal": ("adjustment", "Chargeback reversal for {charge}"),
+    "transfer": ("transfer", None),
+    "transfer_reversal": ("transfer_refund", "REFUND FOR TRANSFER"),
     "fee": ("stripe_fee", "Account fee"),
     "tax": ("tax_fee", None),
     "payout": ("payout", "STRIPE PAYOUT"),
@@ -52,6 +54,11 @@ def book(account: Account, kind: MovementKind, source: Json, amount: int) -> Jso
         objects.update(account, transaction, exchange_rate=float(between_minor_units))
     account.tables["customer_facing"].put(transaction["id"], {"amount": amount, "currency": currency})
     return transaction
+
+
+def book_as_it_is(account: Account, category: str, source: Json, amount: int) -> Json:
+    """In the source's own currency, with no fee."""
+    return _book(account, category, amount, source["currency"], 0, source)
 
 
 def record(account: Account, kind: MovementKind, source: Json, amount: int, transaction: Json) -> None:
@@ -116,6 +123,8 @@ def payout(account: Account) -> dict[str, int]:
         for transaction in objects.every(account, "balance_transaction"):
             if transaction["currency"] == sent["currency"] and transaction["id"] not in payout_of.rows:
                 payout_of.put(transaction["id"], sent["id"])
+        # A bank shows the statement descriptor, and never the payout's id.
+        account.pay_out(Payout(sent["id"], amount, currency, "Stripe Payments Europe", "STRIPE"))
         objects.announce(account, "payout.paid", sent)
     return paid
 

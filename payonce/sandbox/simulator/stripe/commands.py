@@ -18,6 +18,7 @@ from payonce.sandbox.simulator.stripe import (
     refunds,
     reports,
     sessions,
+    transfers,
     versions,
 )
 from payonce.sandbox.simulator.stripe.errors import unexpected_state
@@ -97,6 +98,10 @@ COMMANDS: dict[str, Command] = {
     "open_dispute": disputes.open_dispute,
     "close_dispute": disputes.close_dispute,
     "move_disputed_funds": disputes.move_disputed_funds,
+    "connected_account": transfers.connected_account,
+    "dashboard_transfer": transfers.dashboard_transfer,
+    "reverse_transfer": transfers.reverse_transfer,
+    "reversals_name_transfers": transfers.reversals_name_transfers,
     "payout": balance.payout,
     "account_fee": balance.account_fee,
     "balance_line": balance.balance_line,

@@ -26,6 +26,8 @@ PREFIXES = {
     "refund": "re",
     "setup_attempt": "setatt",
     "setup_intent": "seti",
+    "transfer": "tr",
+    "transfer_reversal": "trr",
 }
 EVENT_TYPES = frozenset(
     f"{prefix}.{name}"
@@ -39,6 +41,7 @@ EVENT_TYPES = frozenset(
         "payout": "paid",
         "refund": "created failed updated",
         "setup_intent": "canceled created requires_action setup_failed succeeded",
+        "transfer": "created reversed",
     }.items()
     for name in names.split()
 )

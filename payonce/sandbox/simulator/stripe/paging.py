@@ -12,7 +12,8 @@ BOUNDS = {
     "created[lt]": operator.lt,
     "created[lte]": operator.le,
 }
-PARAMETERS = {"ending_before", "limit", "starting_after", *BOUNDS}
+CURSORS = {"ending_before", "limit", "starting_after"}
+PARAMETERS = {*CURSORS, *BOUNDS}
 DEFAULT_SIZE = 10
 MAX_SIZE = 100
 

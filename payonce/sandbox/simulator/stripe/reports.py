@@ -24,6 +24,8 @@ ITEMIZED = (
     "payment_metadata[payonce_payment]",
     "payment_metadata[payonce_installation]",
     "refund_metadata[payonce_operation]",
+    "transfer_metadata[payonce_payment]",
+    "transfer_metadata[payonce_installation]",
 )
 BY_PAYOUT = ("automatic_payout_id", "automatic_payout_effective_at", *ITEMIZED)
 DASHBOARD = (
@@ -73,6 +75,7 @@ def _itemized(account: Account, transaction: Json) -> Json:
     facing = account.tables["customer_facing"].rows.get(transaction["id"])
     of_payment = intent.get("metadata", {})
     of_refund = source["metadata"] if source.get("object") == "refund" else {}
+    of_transfer = _transfer(account, transaction).get("metadata", {})
     currency = transaction["currency"]
     return {
         "balance_transaction_id": transaction["id"],
@@ -92,6 +95,8 @@ def _itemized(account: Account, transaction: Json) -> Json:
         "payment_metadata[payonce_payment]": of_payment.get("payonce_payment"),
         "payment_metadata[payonce_installation]": of_payment.get("payonce_installation"),
         "refund_metadata[payonce_operation]": of_refund.get("payonce_operation"),
+        "transfer_metadata[payonce_payment]": of_transfer.get("payonce_payment"),
+        "transfer_metadata[payonce_installation]": of_transfer.get("payonce_installation"),
     }
 
 
@@ -112,7 +117,16 @@ def _dashboard(account: Account, transaction: Json) -> Json:
         "Customer Facing Currency": row["customer_facing_currency"],
         "Transfer": sent and sent["id"],
         "Transfer Date (UTC)": sent and _to_the_minute(sent["created"]),
+        "Transfer Group": _transfer(account, transaction).get("transfer_group"),
     }
+
+
+def _transfer(account: Account, transaction: Json) -> Json:
+    """The Connect transfer that a row is about, if any. The dashboard's `Transfer` column is the payout."""
+    source: Json = account.objects.rows.get(transaction["source"], {})
+    if source.get("object") == "transfer_reversal":
+        return objects.find(account, "transfer", source["transfer"])
+    return source if source.get("object") == "transfer" else {}
 
 
 def _payout(account: Account, transaction: Json) -> Json | None:
