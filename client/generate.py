@@ -25,6 +25,7 @@ NAMES = {
     "adopt_payment_method": "customers.adopt_payment_method",
     "create_refund": "refunds.create",
     "get_balance": "accounts.balance",
+    "get_month_report": "months.report",
     "get_timeline": "payments.timeline",
     "list_customer_payment_methods": "customers.payment_methods",
     "list_entries": "accounts.entries",

@@ -21,7 +21,7 @@ _TICK = timedelta(microseconds=1)
 CSV_COLUMNS = (
     *("effective_at", "journal_id", "line", "account", "direction", "amount", "amount_minor", "currency"),
     *("kind", "reason", "reference", "actor", "merchant_id", "provider_id", "payment_id", "reverses", "posted_at"),
-    *("position", "previous_hash", "hash"),
+    *("position", "previous_hash", "hash", "occurred_at"),
 )
 
 _BEANCOUNT_ROOTS = {
@@ -68,7 +68,7 @@ def write_csv(conn: Connection, selection: Selection, out: TextIO, progress: Pro
         shared = (
             *map(as_cell, (journal.kind, journal.reason, journal.reference or "", journal.actor)),
             *(journal.merchant_id, journal.provider_id, journal.payment_id, journal.reverses),
-            *(chain.timestamp(journal.posted_at), *seal),
+            *(chain.timestamp(journal.posted_at), *seal, journal.occurred_at and chain.timestamp(journal.occurred_at)),
         )
         effective_at = chain.timestamp(journal.effective_at)
         for line, entry in enumerate(journal.entries, start=1):
@@ -109,6 +109,8 @@ def write_beancount(conn: Connection, selection: Selection, out: TextIO, progres
         for key in ("id", "kind", "actor", "reference", "payment_id", "reverses"):
             if value := getattr(journal, key):
                 out.write(f"  {key}: {_quoted(value)}\n")
+        if journal.occurred_at:
+            out.write(f"  occurred_at: {_quoted(chain.timestamp(journal.occurred_at))}\n")
         out.writelines(posting(entry.account, entry.amount, entry.currency) for entry in journal.entries)
 
     out.write("\n")

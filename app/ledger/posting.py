@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection, text
 
@@ -99,7 +99,8 @@ def _no_earlier_than(posting: Posting, open_from: datetime | None) -> Posting:
     if not (at and open_from and at < open_from):
         return posting
     if not posting.is_fact:
-        raise Invalid("month_closed", f"{at:%Y-%m} is closed. The books are open from {open_from:%F}.")
+        detail = f"{at.astimezone(UTC):%Y-%m} is closed. The books are open from {open_from:%F}, in UTC."
+        raise Invalid("month_closed", detail)
     return replace(posting, journal=replace(posting.journal, effective_at=open_from, occurred_at=at))
 
 

@@ -26,6 +26,7 @@ class StatementLine:
     payment_id: str | None
     reverses: str | None = None
     reversed_by: str | None = None
+    occurred_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Statement:
 _EFFECTIVE_AT = text("SELECT effective_at FROM journals WHERE id = :id AND merchant_id = :merchant_id")
 _COLUMNS = """
     e.journal_id, e.line, a.code, e.amount, e.currency, e.effective_at, j.kind, j.reason, j.reference, j.payment_id,
-    j.reverses, (SELECT id FROM journals WHERE reverses = j.id)
+    j.reverses, (SELECT id FROM journals WHERE reverses = j.id), j.occurred_at
 """
 _PAGE = text(f"""
     SELECT {_COLUMNS}

@@ -77,6 +77,7 @@ class AccountView(BaseModel, title="Account"):
 class StatementLineView(EntryView, title="StatementLine"):
     journal_id: str
     effective_at: datetime
+    occurred_at: datetime | None = Field(default=None, description="Its real time, if that month was closed by then.")
     kind: str
     reason: str
     reference: str | None

@@ -81,6 +81,21 @@ class CaseItem(Model):
     reason: str
 
 
+class ClearingRow(Model):
+    account: str
+    currency: str
+    opening: int
+    captures: int
+    refunds: int
+    disputes: int
+    fees: int
+    payouts: int
+    other: int
+    closing: int
+    other_by_kind: dict[str, int]
+    """`other`, by the kind of journal. """
+
+
 class Customer(Model):
     id: str
     status: Literal["active", "erased"] | str
@@ -222,11 +237,53 @@ class Method(Model):
     exp_year: int | None = None
 
 
+class Month(Model):
+    merchant_id: str
+    month: str
+    status: Literal["open", "closed"] | str
+    closed_at: datetime | None = None
+    closed_by: str | None = None
+    closed_with: str | None = None
+    """The later month whose closing closed this one too. """
+    left_open: list[OpenItem]
+    """What was still open when it was closed. """
+
+
+class MonthReport(Model):
+    merchant_id: str
+    month: str
+    status: Literal["open", "closed"] | str
+    ok: bool
+    """Whether each row adds up. Its balances and its columns are read separately. """
+    accounts: list[ClearingRow]
+    on_its_way: list[OnItsWay]
+
+
 class NextAction(Model):
     type: Literal["redirect", "sdk"] | str
     url: str | None = None
     client_secret: str | None = None
     data: dict[str, Any] | None = None
+
+
+class OnItsWay(Model):
+    currency: str
+    payouts: int
+    """Paid out by a provider, and not at the bank by the month's end. """
+    disbursements: int
+    """Taken from wallets, and neither paid nor given back by the month's end. """
+
+
+class OpenItem(Model):
+    kind: (
+        Literal[
+            "cases", "payments", "refunds", "disbursements", "suspense", "provider_report", "bank_statement", "payouts"
+        ]
+        | str
+    )
+    summary: str
+    ids: list[str]
+    """What it is about: the ten oldest at most. """
 
 
 class Operation(Model):
@@ -434,6 +491,8 @@ class StatementLine(Model):
     currency: str
     journal_id: str
     effective_at: datetime
+    occurred_at: datetime | None = None
+    """Its real time, if that month was closed by then. """
     kind: str
     reason: str
     reference: str | None = None

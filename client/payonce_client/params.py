@@ -260,6 +260,11 @@ class ListEvents(TypedDict):
     cursor: NotRequired[str | None]
 
 
+class ListMonths(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str | None]
+
+
 class ListPaymentMethods(TypedDict):
     limit: NotRequired[int]
     cursor: NotRequired[str | None]

@@ -175,6 +175,16 @@ class Journals(Resource):
         )
 
 
+class Months(Resource):
+    def list(self, **query: Unpack[params.ListMonths]) -> Listing[models.Month]:
+        """List the months that are over, newest first."""
+        return Listing(self._session, Call("GET", "/v1/months", query=query), models.Month)
+
+    def report(self, month: str) -> models.MonthReport:
+        """A month's report: each clearing account from its opening to its closing balance."""
+        return self._session.send(Call("GET", path("/v1/months/{}/report", month)), models.MonthReport)
+
+
 class PaymentMethods(Resource):
     def get(self, payment_method_id: str) -> models.PaymentMethod:
         """Read a saved method."""
@@ -398,6 +408,7 @@ class Resources:
         self.disputes = Disputes(session)
         self.events = Events(session)
         self.journals = Journals(session)
+        self.months = Months(session)
         self.payment_methods = PaymentMethods(session)
         self.payments = Payments(session)
         self.refunds = Refunds(session)
@@ -571,6 +582,16 @@ class AsyncJournals(AsyncResource):
             Call("POST", path("/v1/journals/{}/reverse", journal_id), key=checked_key(idempotency_key), body=body),
             models.Journal,
         )
+
+
+class AsyncMonths(AsyncResource):
+    def list(self, **query: Unpack[params.ListMonths]) -> AsyncListing[models.Month]:
+        """List the months that are over, newest first."""
+        return AsyncListing(self._session, Call("GET", "/v1/months", query=query), models.Month)
+
+    async def report(self, month: str) -> models.MonthReport:
+        """A month's report: each clearing account from its opening to its closing balance."""
+        return await self._session.send(Call("GET", path("/v1/months/{}/report", month)), models.MonthReport)
 
 
 class AsyncPaymentMethods(AsyncResource):
@@ -802,6 +823,7 @@ class AsyncResources:
         self.disputes = AsyncDisputes(session)
         self.events = AsyncEvents(session)
         self.journals = AsyncJournals(session)
+        self.months = AsyncMonths(session)
         self.payment_methods = AsyncPaymentMethods(session)
         self.payments = AsyncPayments(session)
         self.refunds = AsyncRefunds(session)

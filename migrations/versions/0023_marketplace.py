@@ -155,13 +155,17 @@ def upgrade() -> None:
         CREATE TRIGGER month_is_open AFTER INSERT ON journals FOR EACH ROW
             WHEN (NEW.effective_at < date_trunc('month', clock_timestamp(), 'UTC')) EXECUTE FUNCTION check_month();
 
+        CREATE FUNCTION stop_back_dating(merchant text) RETURNS void LANGUAGE sql AS $$
+            SELECT pg_advisory_xact_lock(hashtextextended('months of ' || merchant, 0))
+        $$;
+
         -- The day's margin is for journals of the month's last moments, which took no lock.
         CREATE FUNCTION check_closing() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN
             IF NEW.ends_at > clock_timestamp() - interval '24 hours' THEN
                 RAISE check_violation USING MESSAGE = 'a month cannot close until a day after it ends';
             END IF;
-            PERFORM pg_advisory_xact_lock(hashtextextended('months of ' || NEW.merchant_id, 0));
+            PERFORM stop_back_dating(NEW.merchant_id);
             NEW.closed_at = clock_timestamp();
             RETURN NEW;
         END $$;

@@ -49,6 +49,8 @@ REQUESTS = {
     "POST /v1/journals": (None, {"reason": "Capital", "entries": ENTRIES}),
     "GET /v1/journals/<id>": ("journal", None),
     "POST /v1/journals/<id>/reverse": ("journal", {"reason": "A mistake"}),
+    "GET /v1/months": (None, None),
+    "GET /v1/months/<month>/report": (None, None),
     "GET /v1/events": (None, None),
     "GET /v1/webhook_endpoints": (None, None),
     "POST /v1/webhook_endpoints": (None, HOOK),

@@ -1,0 +1,1 @@
+"""Closing a merchant's months, and each month's report."""
