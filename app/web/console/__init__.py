@@ -17,18 +17,24 @@ from app.web.console import (
     acting,
     cases,
     customers,
+    destinations,
+    disbursement_actions,
+    disbursements,
     disputes,
     errors,
+    files,
     formats,
     ledger,
     links,
     login,
+    months,
     naming,
     overview,
     payment_actions,
     payments,
     providers,
     runbook,
+    runs,
     search,
     settlements,
     staff,
@@ -39,6 +45,7 @@ from app.web.console.links import PREFIX
 SECTIONS = (
     *(login, account, overview, search, payments, payment_actions, customers, disputes),
     *(cases, runbook, ledger, settlements, webhooks, providers, staff),
+    *(disbursements, disbursement_actions, runs, files, destinations, months),
 )
 
 

@@ -14,6 +14,7 @@ from app.merchants import list_merchants, provider_accounts
 from app.reconciliation.runs import Run
 from app.settings import Settings
 from app.web.console import disputes, providers
+from app.web.console import runs as disbursing
 from app.web.console.figures import Ages
 from app.web.console.formats import duration
 
@@ -65,6 +66,8 @@ def needed(conn: Connection, jobs: Checks, unknown: Ages, outbox: Ages) -> Itera
     for account in provider_accounts.list_accounts(conn):
         if account.paused_reason is not None:
             yield f"{merchants[account.merchant_id]}: calls to {account.name} are paused.", url_for("providers.listing")
+    for merchant_id in disbursing.paused(conn):
+        yield f"{merchants[merchant_id]}: disbursements are paused.", url_for("runs.listing")
     if outbox.oldest_seconds >= LATE_WORK_SECONDS:
         late = f"Work has waited for {duration(outbox.oldest_seconds)}."
         yield late, url_for("runbook.show", _anchor="payoncequeuestalled")

@@ -16,14 +16,17 @@ _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _METHODS = {"ideal": "iDEAL", "sepa_debit": "SEPA debit"}
 _TITLES = {kind: adapter.title for kind, adapter in ADAPTERS.items() if adapter.title}
 _TONES = {
-    "good": ("captured", "succeeded", "won", "answered", "applied", "running"),
-    "busy": ("created", "submitted", "processing", "requires_action", "authorised", "pending", "waiting", "inquiry"),
+    "good": ("captured", "succeeded", "won", "answered", "applied", "running", "paid", "active"),
+    "busy": (
+        *("created", "submitted", "processing", "requires_action", "authorised", "pending", "waiting", "inquiry"),
+        "in_transit",
+    ),
     "warn": (
         *("unknown", "open", "unanswered", "unexpected", "key_spent", "case"),
         *("partly_disputed", "paid_after_it_ended", "paused", "retrying"),
     ),
     "bad": ("failed", "lost", "refused", "disputed", "capture_failed"),
-    "back": ("refunded", "partially_refunded"),
+    "back": ("refunded", "partially_refunded", "returned", "partly_returned"),
 }
 
 

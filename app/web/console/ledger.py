@@ -13,7 +13,6 @@ from app.errors import Invalid, NotFound
 from app.ledger import balances, export, journals, statements
 from app.ledger.codes import type_of
 from app.ledger.statements import Statement
-from app.merchants import list_merchants, require_merchant
 from app.web.console import downloads, pages
 from app.web.console.downloads import Amount, Cell
 from app.web.context import services
@@ -24,14 +23,14 @@ _DAY = timedelta(days=1)
 _EXPORTS = {"csv": ("text/csv", export.write_csv), "beancount": ("text/plain", export.write_beancount)}
 _STATEMENT_HEADINGS = (
     *("Effective (UTC)", "Kind", "Reason", "Debit", "Credit", "Balance", "Currency"),
-    *("Journal", "Payment", "Reference", "Reverses", "Reversed by"),
+    *("Journal", "Payment", "Reference", "Reverses", "Reversed by", "Occurred (UTC)"),
 )
 
 
 @blueprint.get("/accounts")
 def accounts() -> ResponseReturnValue:
     with pages.reading() as conn:
-        merchant_id = _merchant(conn)
+        merchant_id = pages.merchant(conn)
         show = partial(pages.render, conn, "accounts.html", merchant_id=merchant_id, type_of=type_of)
         try:
             day = _day("at")
@@ -86,7 +85,7 @@ def download() -> ResponseReturnValue:
     first_day, last_day, error = _period()
     form = pages.parameter("format", _EXPORTS)
     with pages.reading() as conn:
-        merchant_id = _merchant(conn)
+        merchant_id = pages.merchant(conn)
         if error or not (form and merchant_id):
             page = pages.render(conn, "ledger.html", merchant_id=merchant_id, error=error and error.detail)
             return page, error.status if error else 200
@@ -113,16 +112,9 @@ def _statement_rows(conn: Connection, of: Statement) -> Iterator[tuple[Cell, ...
     for line, after in statements.running_lines(conn, of):
         sides = (amount(line.amount), None) if line.amount > 0 else (None, amount(-line.amount))
         ids = (line.journal_id, line.payment_id, line.reference, line.reverses, line.reversed_by)
-        yield line.effective_at, line.kind, line.reason, *sides, amount(after), of.currency, *ids
+        yield line.effective_at, line.kind, line.reason, *sides, amount(after), of.currency, *ids, line.occurred_at
     last = of.until - timedelta.resolution if of.until else None
     yield balance_row(last, "Closing balance", statements.closing_balance(conn, of))
-
-
-def _merchant(conn: Connection) -> str:
-    """The chosen one, or else the first. Empty if there is none."""
-    if merchant_id := pages.parameter("merchant"):
-        require_merchant(conn, merchant_id)
-    return merchant_id or next(iter(list_merchants(conn)), "")
 
 
 def _period() -> tuple[date | None, date | None, Invalid | None]:

@@ -8,6 +8,7 @@ from flask import url_for
 from sqlalchemy import Connection, text
 
 from app.db import Json
+from app.disbursements import sepa
 
 # Each gives the id of what the object belongs to, by the prefix of its own.
 _OWNER = {
@@ -16,10 +17,13 @@ _OWNER = {
     "mer": "SELECT NULL FROM merchants",
     "prov": "SELECT NULL FROM provider_accounts",
     "imp": "SELECT NULL FROM settlement_imports",
+    "dsb": "SELECT NULL FROM disbursements",
+    "dsf": "SELECT NULL FROM disbursement_files",
+    "dst": "SELECT NULL FROM destinations",
     "ref": "SELECT payment_id FROM refunds",
     "dsp": "SELECT payment_id FROM disputes",
-    "case": "SELECT payment_id FROM cases",
-    "jnl": "SELECT payment_id FROM journals",
+    "case": "SELECT coalesce(payment_id, subject) FROM cases",
+    "jnl": "SELECT CASE WHEN kind LIKE 'disbursement%' THEN reference ELSE payment_id END FROM journals",
     "op": "SELECT payment_id FROM operations",
     "inb": "SELECT payment_id FROM inbox",
     "evt": "SELECT data ->> 'id' FROM events",
@@ -34,6 +38,9 @@ _PAGES = {
     "whd": ("the webhook delivery", "webhooks.show", "delivery_id"),
     "imp": ("the imported report", "settlements.show", "import_id"),
     "cst": ("the customer", "customers.show", "customer_id"),
+    "dsb": ("the disbursement", "disbursements.show", "disbursement_id"),
+    "dsf": ("the file", "files.show", "file_id"),
+    "dst": ("the destination", "destinations.show", "destination_id"),
     "mer": ("the merchant's payments", "search.payments", "merchant"),
     "prov": ("the provider's payments", "search.payments", "provider"),
 }
@@ -46,6 +53,7 @@ _AT_A_PROVIDER = text("""
     UNION SELECT payment_id FROM refunds WHERE provider_reference = ANY(:ids)
     UNION SELECT payment_id FROM disputes WHERE provider_reference = ANY(:ids)
 """)
+_OF_TRANSFER = text("SELECT id FROM disbursements WHERE provider_reference = :id")
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,9 @@ class Named:
 def named_by(conn: Connection, words: str | None) -> Named:
     if not words:
         return Named()
-    ours = _with_its_owners(conn, words.lower())
+    # A bank statement has our ids in another form.
+    disbursed = conn.scalar(_OF_TRANSFER, {"id": words}) or next(iter(sepa.ids_in(words)), None)
+    ours = _with_its_owners(conn, disbursed or words.lower())
     # Stripe's ids differ by letter case. Adyen's are all capitals.
     payment_ids = list(conn.scalars(_AT_A_PROVIDER, {"ids": [words, words.upper()]}))
     return Named(

@@ -18,25 +18,32 @@ _NOUNS = {
     "op": "call",
     "inb": "webhook",
     "imp": "import",
+    "dsb": "disbursement",
+    "dsf": "file",
+    "dst": "destination",
 }
 _PAGES = {
     "pay": ("payments.show", "payment_id"),
     "case": ("cases.show", "case_id"),
     "imp": ("settlements.show", "import_id"),
+    "dsb": ("disbursements.show", "disbursement_id"),
+    "dsf": ("files.show", "file_id"),
+    "dst": ("destinations.show", "destination_id"),
 }
 _ID = re.compile(rf"(?P<noun>\b(?i:{'|'.join(_NOUNS.values())}) )?\b(?P<id>(?P<prefix>[a-z]+)_[0-7][0-9a-z]{{25}})\b")
 _NAMES = text("""
     SELECT id, name FROM merchants UNION ALL SELECT id, name FROM provider_accounts
-    UNION ALL SELECT id, 'API key ' || hint FROM api_keys
+    UNION ALL SELECT id, name FROM banks UNION ALL SELECT id, 'API key ' || hint FROM api_keys
 """)
 
 
 def install(console: Flask) -> None:
     console.add_template_filter(named)
+    console.add_template_filter(name_of)
 
 
 def render(conn: Connection, template: str, **context: Any) -> str:
-    """For a page whose sentences may hold the id of a merchant, a provider account or an API key."""
+    """For a page whose sentences may hold the id of a merchant, a provider account, a bank or an API key."""
     g.names = {row.id: row.name for row in conn.execute(_NAMES)}
     return pages.render(conn, template, **context)
 
@@ -44,6 +51,11 @@ def render(conn: Connection, template: str, **context: Any) -> str:
 def named(sentence: str) -> Markup:
     """`pay_01h455vb4pex5vsknk084sn02q` is a link that reads `payment …n02q`."""
     return Markup(_ID.sub(_name, str(escape(sentence))))
+
+
+def name_of(object_id: str) -> str:
+    name: str = g.names[object_id]
+    return name
 
 
 def _name(found: re.Match[str]) -> str:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Table, select, text, true, uni
 
 from app.db import Json, paging, tables
 from app.errors import Invalid
-from app.merchants import list_merchants
+from app.merchants import list_merchants, require_merchant
 from app.web.context import services
 
 T = TypeVar("T")
@@ -38,6 +38,13 @@ def parameter(name: str, choices: Collection[str] | None = None) -> str | None:
     if value and choices is not None and value not in choices:
         raise Invalid("invalid_request", f"The {name.replace('_', ' ')} is one of: {', '.join(choices)}.")
     return value
+
+
+def merchant(conn: Connection) -> str:
+    """The chosen one, or else the first. Empty if there is none."""
+    if merchant_id := parameter("merchant"):
+        require_merchant(conn, merchant_id)
+    return merchant_id or next(iter(list_merchants(conn)), "")
 
 
 def window(first: datetime | None = None, until: datetime | None = None) -> paging.Window:

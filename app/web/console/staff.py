@@ -18,6 +18,8 @@ _SUBJECTS = {
     "whd": ("Delivery", "webhooks.show", "delivery_id"),
     "prov": ("Provider", "providers.listing", "_anchor"),
     "imp": ("Import", "settlements.show", "import_id"),
+    "dsb": ("Disbursement", "disbursements.show", "disbursement_id"),
+    "dsf": ("File", "files.show", "file_id"),
 }
 # From the log, which outlives operators and has the shell's users too. One step down its index finds each name.
 _NAMES = text("""

@@ -25,9 +25,18 @@ _ID = re.compile(r"[a-z]+_[0-9a-z]{26}")
 _BOOKKEEPING = ("step", "seen", "refunds_seen")
 _TITLES = {
     "cases.resolve": "Resolve a case",
+    "disbursement_actions.cancel": "Cancel a disbursement",
+    "disbursement_actions.mark": "Mark a disbursement as {word}",
+    "disbursement_actions.mark_file": "Mark a file as {word}",
+    "files.download": "Download a file for the bank",
+    "files.make": "Make a file for the bank",
+    "months.close": "Close {month_name}",
     "payment_actions.act": "{action} a payment",
     "providers.pause": "Pause a provider",
     "providers.resume": "Resume a provider",
+    "runs.pause": "Pause disbursements",
+    "runs.pay": "Pay the sellers who are due",
+    "runs.resume": "Resume disbursements",
     "settlements.confirm": "Import the report of a dry run",
     "settlements.upload": "Upload a report",
     "webhooks.enable": "Switch an endpoint back on",
