@@ -77,6 +77,8 @@ def fill(shop):
         "challenged": shop.pay(payment_method="pm_card_authenticationRequired"),
         "journal": shop.ok("/v1/journals", REQUESTS["POST /v1/journals"][1]),
     }
+    in_clearing = [ENTRIES[0] | {"account": "psp_clearing:former"}, ENTRIES[1]]
+    shop.ok("/v1/journals", {"reason": "Opening", "entries": in_clearing, "effective_at": "2026-01-01T00:00:00Z"})
     found |= {name: shop.ok("/v1/customers") for name in ("spare_customer", "customer")}
     found |= {"finished": shop.pay(), "setup": shop.set_up(found["customer"]["id"])}
     found["method"] = {"id": found["setup"]["payment_method_id"]}

@@ -45,6 +45,7 @@ def test_a_key_reaches_only_what_it_may(world, ids, api_keys, route):
 
     def send(api_key, object_id=None):
         url = rule.replace("<id>", object_id or ids.get(target, "")).replace("<code>", "revenue")
+        url = url.replace("<month>", "2026-01")
         url += "?currency=USD" if url.endswith("/balance") else ""
         headers = {"Idempotency-Key": secrets.token_hex(8), "X-Request-Id": "same"}
         headers |= {"Authorization": f"Bearer {api_key}"} if api_key else {}
@@ -60,7 +61,7 @@ def test_a_key_reaches_only_what_it_may(world, ids, api_keys, route):
     if target or names_an_object:
         assert (theirs.status_code, theirs.data) == (404, nobodys.data)
     elif method == "GET":
-        content = "data" if "data" in ours.json else "balance"
+        content = next(name for name in ("data", "balance", "accounts") if name in ours.json)
         assert (bool(theirs.json[content]), bool(ours.json[content])) == (False, True)
     else:
         path = "/v1/journals" if rule == "/v1/transfers" else rule

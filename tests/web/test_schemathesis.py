@@ -22,6 +22,7 @@ from tests.web.routes import REQUESTS, fill, with_ids
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 EXAMPLES_PER_ROUTE = 20
+NAMED = {"code": "revenue", "month": "2026-01"}
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def test_every_reply_is_in_the_document(document, shop, ids, route):
     body = with_ids(body, ids)
     operation = document[rule.replace("<", "{").replace(">", "}")][method]
     # Made-up ids and keys alone would meet little but 404 and replays.
-    real_path = {"id": ids[target]} if target else {"code": "revenue"} if "<code>" in rule else {}
+    real_path = {"id": ids[target]} if target else {name: value for name, value in NAMED.items() if f"<{name}>" in rule}
 
     def check(case):
         headers = {"Authorization": f"Bearer {shop.api_key}"}

@@ -11,6 +11,7 @@ from app.merchants import operators
 from app.reconciliation.settlements import pulling
 from app.web import console
 from tests.cases import troubles
+from tests.disbursements import sellers
 
 PASSWORD = "correct horse battery"
 LONG = "Überweisungsgebührenrückerstattung" * 5
@@ -77,7 +78,17 @@ def furnish(world):
     shop.hear_webhooks()
     troubles.wrong_amount(shop)
     delivery_id = failed_delivery(shop, MARKUP)
+    bank_id = sellers.add_bank(shop)
+    destination_id = sellers.seller_by_bank(shop, name=MARKUP)
+    disbursement_id = sellers.disburse(shop, destination_id, amount=300, reference=MARKUP)
+    file_id = sellers.make_file(shop, bank_id)["id"]
+    sellers.disburse(shop, destination_id, amount=200)
     return {
+        "bank_id": bank_id,
+        "destination_id": destination_id,
+        "disbursement_id": disbursement_id,
+        "file_id": file_id,
+        "month_name": "2026-01",
         "provider_id": shop.account.id,
         "endpoint_id": shop.get("/v1/webhook_endpoints").json["data"][0]["id"],
         "payment_id": payment["id"],

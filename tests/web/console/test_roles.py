@@ -1,5 +1,7 @@
 """Every route, with every role."""
 
+import re
+
 import pytest
 
 from app.db import tables
@@ -10,6 +12,7 @@ from tests.web.console.browsing import furnish, logged_in, routes
 # What each role adds, by the last part of the path. Any other POST is an admin's, so a new one starts closed.
 OWN_LOGIN = ("/login", "/logout", "/account/")
 SUPPORTS = ("/refund", "/capture", "/cancel", "/resend")
+SUPPORTS_SECTIONS = ("/payments/", "/webhooks/")
 FORM = {"step": "confirm", "amount": "1", "refunds_seen": "1", "reason": "Because.", "action": "dismiss"}
 
 
@@ -21,7 +24,7 @@ def ids(world):
 def lowest_role(path, ids):
     if path.startswith(OWN_LOGIN) or path not in routes("POST", ids):
         return "viewer"
-    return "support" if path.endswith(SUPPORTS) else "admin"
+    return "support" if path.startswith(SUPPORTS_SECTIONS) and path.endswith(SUPPORTS) else "admin"
 
 
 def everything(world):
@@ -56,4 +59,5 @@ def test_a_viewer_is_offered_nothing_and_changes_nothing(world, ids):
     assert everything(world) == before
     mains = "".join(page.text.partition("<main")[2] for page in pages if page.status_code == 200)
     assert 'method="post"' not in mains
-    assert not [path for path in actions if path.endswith((*SUPPORTS, "/pause", "/enable")) and path in mains]
+    offered = (*SUPPORTS, "/pause", "/enable", "/paid", "/failed", "/pay", "/file", "/download", "/close")
+    assert not [path for path in actions if path.endswith(offered) and re.search(rf"{path}\b", mains)]
