@@ -20,7 +20,7 @@ JANUARY, LAST_INSTANT = Month(2026, 1), "2026-01-31T23:59:59.999999Z"
 RAW_JOURNAL = text("""
     WITH made AS (
         INSERT INTO journals (id, merchant_id, kind, reason, actor, entry_count, effective_at)
-        VALUES (:id, :merchant_id, 'general', 'Raw', 'sql', 2, :at) RETURNING id, effective_at
+        VALUES (:id, :merchant_id, 'general', 'Raw', 'sql', 2, CAST(:at AS timestamptz)) RETURNING id, effective_at
     )
     INSERT INTO entries (journal_id, effective_at, account_id, currency, amount, line)
     SELECT made.*, a.id, 'USD', CASE code WHEN 'suspense' THEN -5 ELSE 5 END, row_number() OVER ()

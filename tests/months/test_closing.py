@@ -107,7 +107,7 @@ def test_what_is_still_open_is_listed_and_kept(world, shop):
     assert open_in(shop, month) == {}
 
     for table in ("payments", "refunds", "disbursements"):
-        world.sql(f"UPDATE {table} SET created_at = :then", then=then)
+        world.sql(f"UPDATE {table} SET created_at = CAST(:then AS timestamptz)", then=then)
     shop.ok("/v1/journals", journal(CLEARING, "suspense", 1250, effective_at=then))
     shop.start_payment()
     disburse(shop, destination, amount=1)

@@ -19,7 +19,9 @@ from app.web.console import downloads, formats, naming, pages, runs, typed
 blueprint = Blueprint("disbursements", __name__)
 
 _STATUSES = list(get_args(Status))
-_JOURNAL_IDS = text(f"SELECT j.id FROM disbursements d, journals j WHERE d.id = :id AND {ITS_JOURNALS}")
+_JOURNAL_IDS = text(f"""
+    SELECT j.id FROM disbursements d, LATERAL (SELECT id FROM journals WHERE {ITS_JOURNALS} OFFSET 0) j WHERE d.id = :id
+""")
 _ATTEMPTS = text("""
     SELECT a.number, a.kind, coalesce(a.outcome, 'unanswered') AS outcome, a.detail, a.started_at
     FROM attempts a JOIN operations o ON o.id = a.operation_id WHERE o.payment_id = :id ORDER BY a.number

@@ -16,7 +16,7 @@ def test_an_admin_reads_a_report_and_closes_its_month(world, screen):
     shop.ok("/v1/journals", journal(f"{CLEARING}:{'x' * 120}", "suspense", 98_765_432_100, effective_at=then))
     shop.ok("/v1/journals", journal(CLEARING, "equity", 1250, "JPY", effective_at=then))
     troubles.unknown_charge(shop)
-    world.sql("UPDATE payments SET created_at = :then", then=then)
+    world.sql("UPDATE payments SET created_at = CAST(:then AS timestamptz)", then=then)
 
     screen.open("/months")
     assert "Other 1,250 JPY General 1,250 JPY Closing balance 1,250 JPY" in screen.click(str(month), "link")
