@@ -128,6 +128,7 @@ def upgrade() -> None:
             ends_at timestamptz NOT NULL CHECK (ends_at = date_trunc('month', ends_at, 'UTC')),
             actor text NOT NULL,
             left_open jsonb NOT NULL DEFAULT '[]',
+            payouts_in_transit jsonb NOT NULL DEFAULT '{}',
             closed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
             PRIMARY KEY (merchant_id, ends_at)
         );

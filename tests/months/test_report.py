@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from beancount import loader
 from beancount.core.data import Transaction
 
+from app.reconciliation.banks import payouts
 from tests.cases import troubles
-from tests.disbursements.sellers import add_bank, disburse, earn, seller_by_bank
+from tests.disbursements.sellers import add_bank, disburse, seller_by_bank
 from tests.ledger.books import journal, tamper
-from tests.months.closing import CLEARING, hear_of_it, month_of, report, trade_long_ago
-from tests.web.routes import SELLER
+from tests.months.closing import CLEARING, close, hear_of_it, month_of, report, trade_long_ago
 
 FIGURES = ("opening", "captures", "refunds", "disputes", "fees", "payouts", "other", "closing")
 COLUMNS = {"capture": "captures", "refund": "refunds", "dispute": "disputes", "provider": "fees", "payout": "payouts"}
@@ -24,7 +24,9 @@ def by_beancount(transactions, month):
             minor = int(posting.units.number * (1 if posting.units.currency == "JPY" else 100))
             sums[posting.units.currency]["opening" if f"{each.date:%Y-%m}" < month else column] += minor
             sums[posting.units.currency]["closing"] += minor
-    return {currency: [figures[name] for name in FIGURES] for currency, figures in sums.items() if any(figures.values())}
+    return {
+        currency: [figures[name] for name in FIGURES] for currency, figures in sums.items() if any(figures.values())
+    }
 
 
 def test_every_months_report_agrees_with_beancount(world, shop):
@@ -32,9 +34,7 @@ def test_every_months_report_agrees_with_beancount(world, shop):
     hear_of_it(shop)
     shop.pay(amount=1250, currency="JPY")
     troubles.refund_failed(shop)
-    earn(shop, "seller:1", 300, "USD")
-    disburse(shop, shop.ok("/v1/destinations", {"account": "seller:1", **SELLER})["id"])
-    world.work()
+    shop.ok("/v1/journals", journal("expense:found", CLEARING, 300))
     unsealed = report(shop, month_of(0), "--json").json
 
     exported = world.cli("ledger", "export", "--merchant", shop.id, "--format", "beancount").stdout
@@ -48,7 +48,7 @@ def test_every_months_report_agrees_with_beancount(world, shop):
         assert (each["ok"], rows) == (True, by_beancount(transactions, each["month"]))
         assert shop.get(f"/v1/months/{each['month']}/report").json == each
     assert {name for each in reports for row in each["accounts"] for name in FIGURES if row[name]} == set(FIGURES)
-    assert reports[0]["accounts"][-1]["other_by_kind"] == {"disbursement": -300}
+    assert reports[0]["accounts"][-1]["other_by_kind"] == {"general": -300}
 
 
 def test_a_month_runs_from_its_first_to_its_last_microsecond_in_utc(shop):
@@ -70,6 +70,31 @@ def test_disbursements_in_progress_are_on_their_way(shop):
     assert report(shop, month, "--json").json["on_its_way"] == [{"currency": "EUR", "payouts": 0, "disbursements": 700}]
     assert f"{month},disbursements in progress,EUR,,,,,,,,7.00\n" in report(shop, month, "--format", "csv").stdout
     assert report(shop, month.plus(-1), "--json").json["on_its_way"] == []
+
+
+def test_a_payout_is_in_transit_until_it_arrives_and_a_closed_month_keeps_what_was_known(world, shop):
+    month = month_of(100)
+    trade_long_ago(shop, payments=2, until_days_ago=100)
+    hear_of_it(shop)
+    in_transit = [{"currency": "USD", "payouts": shop.balance("bank"), "disbursements": 0}]
+
+    def arrives(day):
+        with world.engine.begin() as conn:
+            payouts.record_arrival(conn, *payouts.of_merchant(conn, shop.id), day, None)
+
+    def on_its_way(of):
+        return report(shop, of, "--json").json["on_its_way"]
+
+    assert [on_its_way(month.plus(months)) for months in (-1, 0, 1)] == [[], in_transit, []]
+    assert "Payouts that no statement shows: 1" in close(shop, month, "--dry-run").stdout
+    arrives(month.last_instant.date())
+    assert on_its_way(month) == []
+    arrives(month.ends_at.date())
+    assert (on_its_way(month), "Payouts" in close(shop, month, "--dry-run").stdout) == (in_transit, False)
+
+    close(shop, month.plus(1))
+    arrives(month.last_instant.date())
+    assert [on_its_way(month.plus(months)) for months in (-1, 0, 1)] == [[], in_transit, []]
 
 
 def test_entries_that_differ_from_the_balances_do_not_add_up(world, shop):

@@ -68,6 +68,7 @@ closed_months = Table(
     required("ends_at", Time),
     required("actor", Text),
     required("left_open", JSONB),
+    required("payouts_in_transit", JSONB),
     required("closed_at", Time),
     PrimaryKeyConstraint("merchant_id", "ends_at"),
 )

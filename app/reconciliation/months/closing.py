@@ -8,7 +8,7 @@ from sqlalchemy import Connection, exc, text
 from app import db
 from app.db import tables
 from app.errors import Conflict
-from app.reconciliation.months import open_items, store
+from app.reconciliation.months import in_transit, open_items, store
 from app.reconciliation.months.month import Month
 from app.reconciliation.months.views import MonthView
 
@@ -39,7 +39,9 @@ def close(conn: Connection, merchant_id: str, month: Month, *, actor: str) -> Mo
     db.lift_timeouts(conn)
     left_open = [each.model_dump() for each in open_items.find(conn, merchant_id, month)]
     row = {"merchant_id": merchant_id, "ends_at": month.ends_at, "actor": actor, "left_open": left_open}
-    conn.execute(tables.closed_months.insert().values(row))
+    conn.execute(
+        tables.closed_months.insert().values(**row, payouts_in_transit=in_transit.to_keep(conn, merchant_id, month))
+    )
     return store.get(conn, merchant_id, month)
 
 

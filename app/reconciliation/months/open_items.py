@@ -1,14 +1,17 @@
 """What is still open in a month. None of it stops a closing: what it brings later is booked in an open month."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from sqlalchemy import Connection, text
 
 from app import money
 from app.db import Json
-from app.ledger.codes import SUSPENSE
+from app.ledger.codes import BANK, SUSPENSE
+from app.merchants import banks, provider_accounts
 from app.payments.states import PENDING, State
-from app.reconciliation.months import report, store
+from app.reconciliation.banks import coverage
+from app.reconciliation.months import in_transit, report, store
 from app.reconciliation.months.month import Month
 from app.reconciliation.months.views import OpenItem
 
@@ -25,8 +28,9 @@ _CASES = text("""
     ORDER BY created_at LIMIT :limit
 """)
 _UNDECIDED = """
-    SELECT currency, count(*), sum(amount), (array_agg(id ORDER BY created_at))[1 : :limit] AS ids FROM {table} t
-    WHERE merchant_id = :merchant_id AND created_at < :ends_at AND ({is_undecided}) GROUP BY currency ORDER BY currency
+    SELECT currency, count(*), sum(amount), (array_agg(CAST(id AS text) ORDER BY created_at))[1 : :limit] AS ids
+    FROM {table} t WHERE merchant_id = :merchant_id AND created_at < :ends_at AND ({is_undecided})
+    GROUP BY currency ORDER BY currency
 """
 _STATES = ", ".join(repr(state.value) for state in sorted(PENDING | {State.REQUIRES_ACTION}))
 _IS_UNDECIDED = {
@@ -40,31 +44,27 @@ _IS_UNDECIDED = {
     "disbursements": "status IN ('pending', 'in_transit')",
 }
 # Whatever its dates, a report cannot show what happened after it was imported.
-_UNREPORTED = text("""
-    SELECT p.id, p.name, reports.until FROM provider_accounts p, LATERAL (
-        SELECT max(least(covers_to, created_at)) AS until FROM settlement_imports
-        WHERE provider_id = p.id AND covers_to IS NOT NULL
-    ) reports
-    WHERE p.merchant_id = :merchant_id AND coalesce(reports.until < :ends_at - interval '1 second', true) AND EXISTS (
-        SELECT FROM accounts a, LATERAL (
-            SELECT max(effective_at) AS last FROM entries WHERE account_id = a.id AND effective_at < :ends_at
-        ) used
-        WHERE a.merchant_id = p.merchant_id AND a.code = 'psp_clearing:' || p.name
-          AND used.last >= coalesce(CAST(:open_from AS timestamptz), '-infinity')
-    )
-    ORDER BY p.name
+_REPORTED_UNTIL = text("""
+    SELECT max(least(covers_to, created_at)) FROM settlement_imports WHERE provider_id = :id AND covers_to IS NOT NULL
+""")
+_IN_USE = text("""
+    SELECT currency FROM accounts a WHERE merchant_id = :merchant_id AND code = :code AND (
+        SELECT max(effective_at) FROM entries WHERE account_id = a.id AND effective_at < :ends_at
+    ) >= :starts_at
 """)
 
 
 def find(conn: Connection, merchant_id: str, month: Month) -> list[OpenItem]:
     """In the month and in the earlier ones."""
-    first_open = store.first_open(conn, merchant_id)
-    scope = {"merchant_id": merchant_id, "ends_at": month.ends_at, "limit": MAX_IDS}
+    first = store.first_open(conn, merchant_id) or Month(1, 1)
+    scope = {"merchant_id": merchant_id, "starts_at": first.starts_at, "ends_at": month.ends_at, "limit": MAX_IDS}
     return [
         *_cases(conn, scope),
         *_undecided(conn, scope),
         *_in_suspense(conn, merchant_id, month),
-        *_unreported(conn, scope | {"open_from": first_open and first_open.starts_at}),
+        *_without_a_report(conn, scope, month),
+        *_without_a_statement(conn, scope, month),
+        *_payouts(conn, merchant_id, month),
     ]
 
 
@@ -87,7 +87,33 @@ def _in_suspense(conn: Connection, merchant_id: str, month: Month) -> Iterator[O
         yield OpenItem(kind="suspense", summary=summary)
 
 
-def _unreported(conn: Connection, scope: Json) -> Iterator[OpenItem]:
-    for provider_id, name, until in conn.execute(_UNREPORTED, scope):
-        reach = f"reach only to {until:%F %H:%M} UTC" if until else "have not been imported"
-        yield OpenItem(kind="provider_report", summary=f"The reports of {name} {reach}.", ids=[provider_id])
+def _without_a_report(conn: Connection, scope: Json, month: Month) -> Iterator[OpenItem]:
+    for account in provider_accounts.list_accounts(conn, scope["merchant_id"]):
+        until = conn.scalar(_REPORTED_UNTIL, {"id": account.id})
+        is_covered = until and until >= month.ends_at - timedelta(seconds=1)
+        if not is_covered and conn.execute(_IN_USE, scope | {"code": account.clearing_account}).first():
+            reach = f"reach only to {until:%F %H:%M} UTC" if until else "have not been imported"
+            yield OpenItem(kind="provider_report", summary=f"The reports of {account.name} {reach}.", ids=[account.id])
+
+
+def _without_a_statement(conn: Connection, scope: Json, month: Month) -> Iterator[OpenItem]:
+    last_day, in_use = month.last_instant.date(), set(conn.scalars(_IN_USE, scope | {"code": BANK}))
+    for bank in banks.list_banks(conn, scope["merchant_id"]):
+        covered, lacks = coverage.of_bank(conn, bank.id), []
+        if covered and covered.last_day < last_day:
+            lacks.append(f"Its statements reach only to {covered.last_day}.")
+        elif bank.currency in in_use and not (covered and covered.first_day <= last_day):
+            lacks.append("No statement of this month has been imported.")
+        gaps = coverage.gaps(conn, bank.id)
+        lacks += [gap.summary for gap in gaps if gap.after < last_day and gap.before >= scope["starts_at"].date()]
+        for summary in lacks:
+            yield OpenItem(kind="bank_statement", summary=f"The bank {bank.name}: {summary}", ids=[bank.id])
+
+
+def _payouts(conn: Connection, merchant_id: str, month: Month) -> Iterator[OpenItem]:
+    """One that a statement shows after the month's end was in transit, and is not open."""
+    unseen = [each for each in in_transit.at_end(conn, merchant_id, month) if not each.arrived_on]
+    for currency, total in in_transit.totals(unseen).items():
+        ids = [each.reference or each.line_key for each in unseen if each.currency == currency]
+        summary = f"Payouts that no statement shows: {len(ids):,}, for {money.display(total, currency)}."
+        yield OpenItem(kind="payouts", summary=summary, ids=ids[:MAX_IDS])

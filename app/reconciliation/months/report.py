@@ -9,7 +9,7 @@ from app import ledger, money
 from app.db import AnyRow
 from app.ledger.codes import HELD_FOR_DISBURSEMENTS
 from app.ledger.export import as_cell
-from app.reconciliation.months import store
+from app.reconciliation.months import in_transit, store
 from app.reconciliation.months.month import Month
 from app.reconciliation.months.views import ClearingRow, OnItsWay, Report
 
@@ -41,7 +41,7 @@ def build(conn: Connection, merchant_id: str, month: Month) -> Report:
     conn.execute(_PLAN_BY_VALUE)
     accounts = conn.execute(_CLEARING, {"merchant_id": merchant_id}).all()
     rows = [row for account in accounts if (row := _row(conn, merchant_id, account, month))]
-    payouts: dict[str, int] = {}
+    payouts = in_transit.reported(conn, merchant_id, month)
     held = balances_at_end(conn, merchant_id, HELD_FOR_DISBURSEMENTS, month)
     return Report(
         merchant_id=merchant_id,

@@ -42,7 +42,7 @@ class ClearingRow(BaseModel, title="ClearingRow"):
 
 class OnItsWay(BaseModel, title="OnItsWay"):
     currency: str
-    payouts: int = Field(description="Paid out by a provider, and not at the bank by the month's end.")
+    payouts: int = Field(description="Paid out by a provider, and on no bank statement by the month's end.")
     disbursements: int = Field(description="Taken from wallets, and neither paid nor given back by the month's end.")
 
 

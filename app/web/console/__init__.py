@@ -15,6 +15,7 @@ from app.web.console import (
     access,
     account,
     acting,
+    banks,
     cases,
     customers,
     destinations,
@@ -45,7 +46,7 @@ from app.web.console.links import PREFIX
 SECTIONS = (
     *(login, account, overview, search, payments, payment_actions, customers, disputes),
     *(cases, runbook, ledger, settlements, webhooks, providers, staff),
-    *(disbursements, disbursement_actions, runs, files, destinations, months),
+    *(disbursements, disbursement_actions, runs, files, destinations, banks, months),
 )
 
 

@@ -20,6 +20,7 @@ _OWNER = {
     "dsb": "SELECT NULL FROM disbursements",
     "dsf": "SELECT NULL FROM disbursement_files",
     "dst": "SELECT NULL FROM destinations",
+    "bnk": "SELECT NULL FROM banks",
     "ref": "SELECT payment_id FROM refunds",
     "dsp": "SELECT payment_id FROM disputes",
     "case": "SELECT coalesce(payment_id, subject) FROM cases",
@@ -41,6 +42,7 @@ _PAGES = {
     "dsb": ("the disbursement", "disbursements.show", "disbursement_id"),
     "dsf": ("the file", "files.show", "file_id"),
     "dst": ("the destination", "destinations.show", "destination_id"),
+    "bnk": ("the bank", "banks.show", "bank_id"),
     "mer": ("the merchant's payments", "search.payments", "merchant"),
     "prov": ("the provider's payments", "search.payments", "provider"),
 }

@@ -19,6 +19,7 @@ _SUBJECTS = {
     "prov": ("Provider", "providers.listing", "_anchor"),
     "imp": ("Import", "settlements.show", "import_id"),
     "dsb": ("Disbursement", "disbursements.show", "disbursement_id"),
+    "bnk": ("Bank", "banks.show", "bank_id"),
     "dsf": ("File", "files.show", "file_id"),
 }
 # From the log, which outlives operators and has the shell's users too. One step down its index finds each name.

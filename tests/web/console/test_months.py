@@ -36,9 +36,17 @@ def test_a_month_that_cannot_close_says_why_and_keeps_the_reason(world, shop):
     ada = logged_in(world)
     close(shop, "2026-01")
 
-    for month, cause in [("2025-12", "closed already"), ("2026-03", "Close 2026-02 first"), (month_of(0), "a day after")]:
+    for month, cause in [
+        ("2025-12", "closed already"),
+        ("2026-03", "Close 2026-02 first"),
+        (month_of(0), "a day after"),
+    ]:
         refused = ada.post(f"/months/{shop.id}/{month}/close", reason="Signed off.")
-        assert (refused.status_code, cause in refused.text, "Signed off.</textarea>" in refused.text) == (409, True, True)
+        assert (refused.status_code, cause in refused.text, "Signed off.</textarea>" in refused.text) == (
+            409,
+            True,
+            True,
+        )
     assert ada.get("/months").text.count('/close"') == 1
     assert [ada.get(path).status_code for path in (f"/months/{shop.id}/soon", "/months/x/2026-01/close")] == [422, 404]
 

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from app.disbursements import guard
+from app.providers.contract import Unknown
+from app.providers.facts import Transfer
 from tests.cases import troubles
 from tests.disbursements.sellers import SELLERS_IBAN, add_bank, disburse, earn, make_file, seller_by_bank, shown
 from tests.web.console.browsing import LONG, MARKUP, logged_in, words_of
@@ -31,13 +33,13 @@ def confirm(visitor, path, **form):
     return visitor.post(path, seen=seen[1] if seen else "", reason="Checked.", **form)
 
 
-def transfer_in_doubt(shop):
+def transfer(shop, monkeypatch, answer):
+    """Of 25.00 USD, with every call to the provider getting that answer."""
     earn(shop, "seller:1", 2500, "USD")
     disbursement_id = disburse(shop, shop.ok("/v1/destinations", {"account": "seller:1", **SELLER})["id"])
-    shop.provider.inject("transfer", "500_before", times=None)
-    shop.provider.inject("lookup", "500_before", times=None)
+    for call in ("send", "look_up"):
+        monkeypatch.setattr(shop.account.adapter_type, call, lambda *_: answer)
     shop.world.work()
-    troubles.sweep_after(shop.world, 86400)
     return disbursement_id
 
 
@@ -82,8 +84,9 @@ def test_an_admin_runs_files_downloads_and_marks(world, screen):
     assert world.audit().violations == []
 
 
-def test_a_transfer_in_doubt_shows_its_calls_and_its_case(world, shop, screen):
-    disbursement_id = transfer_in_doubt(shop)
+def test_a_transfer_in_doubt_shows_its_calls_and_its_case(world, shop, screen, monkeypatch):
+    disbursement_id = transfer(shop, monkeypatch, Unknown("timed out"))
+    troubles.sweep_after(world, 86400)
 
     page = screen.open(f"/disbursements/{disbursement_id}")
     assert ("may have been made" in page, "Transfer sent Unknown" in page, "Cancel" in page) == (True, True, False)
@@ -117,7 +120,9 @@ def test_only_what_is_not_in_a_file_is_cancelled(shop, ada, bank_id):
     make_file(shop, bank_id)
     pending = disburse(shop, destination)
 
-    replies = [confirm(ada, f"/disbursements/{path}") for path in (f"{pending}/paid", f"{pending}/cancel", f"{filed}/cancel")]
+    replies = [
+        confirm(ada, f"/disbursements/{path}") for path in (f"{pending}/paid", f"{pending}/cancel", f"{filed}/cancel")
+    ]
 
     assert [reply.status_code for reply in replies] == [409, 303, 409]
     assert "is in transit cannot be cancelled" in replies[2].text
@@ -147,7 +152,9 @@ def test_a_pause_needs_a_person_and_stops_runs_and_files(world, shop, ada, bank_
     assert "Shop: disbursements are paused." in words_of(ada.get(""))
     for path in ("/disbursements", f"/disbursements/{disbursement_id}", "/runs"):
         assert "ada: Checked." in ada.get(path).text
-    assert [confirm(ada, path).status_code for path in (f"/runs/{shop.id}/EUR/pay", f"/banks/{bank_id}/file")] == [409] * 2
+    assert [confirm(ada, path).status_code for path in (f"/runs/{shop.id}/EUR/pay", f"/banks/{bank_id}/file")] == [
+        409
+    ] * 2
     assert ada.post(f"/runs/{shop.id}/resume", seen="An older pause.", reason="Fine.").status_code == 409
     assert confirm(ada, f"/runs/{shop.id}/resume").status_code == 303
     assert "paused" not in words_of(ada.get(""))
@@ -164,13 +171,11 @@ def test_a_disbursement_that_the_books_lack_is_named_in_full(world, shop, ada):
     assert "could be paid twice" in ada.get(f"/runs/{shop.id}/resume").text
 
 
-def test_lists_filter_and_export_and_the_search_takes_every_id(world, shop, ada, bank_id):
+def test_lists_filter_and_export_and_the_search_takes_every_id(world, shop, ada, bank_id, monkeypatch):
     destination = seller_by_bank(shop, name="=cmd|x")
     filed = disburse(shop, destination, amount=300, reference="=SUM(A1)")
     file_id = make_file(shop, bank_id)["id"]
-    earn(shop, "seller:1", 2500, "USD")
-    sent = disburse(shop, shop.ok("/v1/destinations", {"account": "seller:1", **SELLER})["id"])
-    world.work()
+    sent = transfer(shop, monkeypatch, Transfer("tr_Ab1", 2500, "USD", "acct_7"))
 
     def listed(**query):
         return [row[0] for row in rows_of(ada.get("/disbursements", format="csv", **query))[1:]]
@@ -184,7 +189,7 @@ def test_lists_filter_and_export_and_the_search_takes_every_id(world, shop, ada,
         filed: f"/disbursements/{filed}",
         filed.upper().replace("_", "-"): f"/disbursements/{filed}",
         world.sql("SELECT min(id) FROM journals WHERE reference = :id", id=filed)[0][0]: f"/disbursements/{filed}",
-        shown(shop, sent)["provider_reference"]: f"/disbursements/{sent}",
+        "tr_Ab1": f"/disbursements/{sent}",
         file_id: f"/files/{file_id}",
         destination: f"/destinations/{destination}",
     }.items():
