@@ -269,7 +269,7 @@ class NextAction(Model):
 class OnItsWay(Model):
     currency: str
     payouts: int
-    """Paid out by a provider, and not at the bank by the month's end. """
+    """Paid out by a provider, and on no bank statement by the month's end. """
     disbursements: int
     """Taken from wallets, and neither paid nor given back by the month's end. """
 

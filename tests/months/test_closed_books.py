@@ -59,9 +59,10 @@ def test_raw_sql_cannot_date_a_journal_in_a_closed_month_or_reopen_one(world, bo
 
     for at in (LAST_INSTANT, "2026-02-01T00:30:00+01:00", "1999-01-01T00:00:00Z"):
         for engine in (world.engine, world.owner):
-            with pytest.raises(exc.IntegrityError, match="closed month"), engine.begin() as conn:
+            with engine.connect() as conn:
                 conn.exec_driver_sql("SET LOCAL TimeZone = 'Pacific/Auckland'")
-                post_raw(conn, books, at)
+                with pytest.raises(exc.IntegrityError, match="closed month"):
+                    post_raw(conn, books, at)
     for change in ("DELETE FROM closed_months", "UPDATE closed_months SET ends_at = '2025-01-01Z'"):
         for as_owner in (False, True):
             with pytest.raises(exc.DBAPIError):

@@ -111,14 +111,13 @@ def _obstacle(record: Record, word: Word, *, is_file: bool) -> str:
 def _effects(chosen: list[Record], word: Word, *, is_file: bool) -> Iterator[str]:
     ours = chosen[0].disbursement
     what = _described([each.disbursement for each in chosen])
-    wallet = "their wallets" if is_file else ours.account
+    wallet = "the wallets" if is_file else ours.account
+    yield f"The books record {what} as {word}, with your reason, which the merchant can read."
     if word == "failed":
-        yield f"The money of {what} goes back to {wallet}, and the next run pays it again."
+        yield f"The money goes back to {wallet}, and the next run pays it again."
         yield "Be sure that it did not arrive and never will, or the seller is paid twice."
-    else:
-        yield f"The books record {what} as paid."
-        if ours.status in ("failed", "returned"):
-            yield f"The money is taken from {wallet} again, even below zero."
+    elif ours.status in ("failed", "returned"):
+        yield f"The money is taken from {wallet} again, even below zero."
     if ours.provider_id:
         yield "The console does not ask the provider. Look there first: the transfer's group is the disbursement's id."
     yield f"Later word from the {'provider' if ours.provider_id else 'bank'} corrects yours."

@@ -5,8 +5,6 @@ import re
 import pytest
 
 from app.disbursements import guard
-from app.providers.contract import Unknown
-from app.providers.facts import Transfer
 from tests.cases import troubles
 from tests.disbursements.sellers import SELLERS_IBAN, add_bank, disburse, earn, make_file, seller_by_bank, shown
 from tests.web.console.browsing import LONG, MARKUP, logged_in, words_of
@@ -33,12 +31,9 @@ def confirm(visitor, path, **form):
     return visitor.post(path, seen=seen[1] if seen else "", reason="Checked.", **form)
 
 
-def transfer(shop, monkeypatch, answer):
-    """Of 25.00 USD, with every call to the provider getting that answer."""
+def transfer(shop):
     earn(shop, "seller:1", 2500, "USD")
     disbursement_id = disburse(shop, shop.ok("/v1/destinations", {"account": "seller:1", **SELLER})["id"])
-    for call in ("send", "look_up"):
-        monkeypatch.setattr(shop.account.adapter_type, call, lambda *_: answer)
     shop.world.work()
     return disbursement_id
 
@@ -56,7 +51,7 @@ def test_an_admin_runs_files_downloads_and_marks(world, screen):
     screen.open("/destinations")
     screen.click("Runs", "link")
     assert "from 3 wallets" in screen.click("Preview a run", "link")
-    screen.fill("Leave a balance below", "5")
+    screen.fill("Leave out wallets below", "5")
     assert "987,654,333.50 EUR from 2 wallets" in screen.click("Preview again")
     screen.fill("Reason", "Friday's run.")
     assert "Asked to pay 987,654,333.50 EUR from 2 wallets" in screen.click_twice("Confirm")
@@ -84,8 +79,9 @@ def test_an_admin_runs_files_downloads_and_marks(world, screen):
     assert world.audit().violations == []
 
 
-def test_a_transfer_in_doubt_shows_its_calls_and_its_case(world, shop, screen, monkeypatch):
-    disbursement_id = transfer(shop, monkeypatch, Unknown("timed out"))
+def test_a_transfer_in_doubt_shows_its_calls_and_its_case(world, shop, screen):
+    shop.provider.inject("*", "500_before", times=None)
+    disbursement_id = transfer(shop)
     troubles.sweep_after(world, 86400)
 
     page = screen.open(f"/disbursements/{disbursement_id}")
@@ -171,11 +167,12 @@ def test_a_disbursement_that_the_books_lack_is_named_in_full(world, shop, ada):
     assert "could be paid twice" in ada.get(f"/runs/{shop.id}/resume").text
 
 
-def test_lists_filter_and_export_and_the_search_takes_every_id(world, shop, ada, bank_id, monkeypatch):
+def test_lists_filter_and_export_and_the_search_takes_every_id(world, shop, ada, bank_id):
     destination = seller_by_bank(shop, name="=cmd|x")
     filed = disburse(shop, destination, amount=300, reference="=SUM(A1)")
     file_id = make_file(shop, bank_id)["id"]
-    sent = transfer(shop, monkeypatch, Transfer("tr_Ab1", 2500, "USD", "acct_7"))
+    shop.pay(amount=5000)
+    sent = transfer(shop)
 
     def listed(**query):
         return [row[0] for row in rows_of(ada.get("/disbursements", format="csv", **query))[1:]]
@@ -189,7 +186,7 @@ def test_lists_filter_and_export_and_the_search_takes_every_id(world, shop, ada,
         filed: f"/disbursements/{filed}",
         filed.upper().replace("_", "-"): f"/disbursements/{filed}",
         world.sql("SELECT min(id) FROM journals WHERE reference = :id", id=filed)[0][0]: f"/disbursements/{filed}",
-        "tr_Ab1": f"/disbursements/{sent}",
+        shown(shop, sent)["provider_reference"]: f"/disbursements/{sent}",
         file_id: f"/files/{file_id}",
         destination: f"/destinations/{destination}",
     }.items():
