@@ -11,6 +11,7 @@ from app import topics
 from app.events import feed
 from app.ledger import sealing
 from app.reconciliation import audit, passes, pruning, sweep
+from app.reconciliation.banks import reviewing
 from app.reconciliation.settlements import pulling
 from app.settings import Settings
 from outbox import Topic
@@ -40,5 +41,6 @@ def jobs(engine: Engine, settings: Settings) -> list[Job]:
         # Hourly, so that a day which could not be fetched is tried again. Most runs find nothing to do.
         Job(topics.SETTLEMENT_PULL, 3600, partial(pulling.pull_finished_days, engine, settings)),
         Job(topics.SETTLEMENT_REVIEW, 5 * sweep_seconds, partial(pulling.review_differences, engine, settings)),
+        Job(topics.BANK_REVIEW, 5 * sweep_seconds, partial(reviewing.review_all, engine, settings)),
         Job(topics.PRUNE, 3600, partial(pruning.prune, engine, settings)),
     ]

@@ -47,6 +47,13 @@ class CaseKind(StrEnum):
     MISSING_IN_LEDGER = auto()
     AMOUNT_DIFFERS = auto()
     UNKNOWN_LINE = auto()
+    # A provider account and a payout's line.
+    PAYOUT_MISSING = auto()
+    PAYOUT_UNCLEAR = auto()
+    # A file of disbursements, as statements show it.
+    DEBITED_TWICE = auto()
+    # An entry of a bank statement.
+    ENTRY_DIFFERS = auto()
     # An outbox row.
     PARKED = auto()
     # A merchant and an invariant.

@@ -26,6 +26,7 @@ from app.payments.rules.model import Cause
 from app.providers.contract import Answered, NotFound
 from app.providers.facts import ProviderFact, RefundFact
 from app.reconciliation import parked
+from app.reconciliation.banks import reviewing as payouts
 from app.reconciliation.settlements import differences, fixes, sql
 from app.sensitive import has_card_number
 
@@ -38,6 +39,16 @@ ACTIONS = {
     "accept": "Book what the provider reported. Anything above the payment's amount goes to suspense.",
     "reclassify": "Move what is in suspense, or a difference with the provider, to the account where it belongs.",
     "split": "Open a case for each type of line instead. If they all have one type, open a case for each line.",
+}
+_ABOUT_A_PAYOUT: dict[str, dict[str, str]] = {
+    CaseKind.PAYOUT_MISSING: {
+        "mark_succeeded": "It reached the bank. Nothing is booked, since the provider's report has booked it.",
+        "dismiss": "Close the case for good. The payout stays in transit until a statement shows it.",
+    },
+    CaseKind.PAYOUT_UNCLEAR: {
+        "mark_succeeded": "It is the entry that you name. Nothing is booked, not even a difference.",
+        "dismiss": "It is none of these entries. If it does not arrive, it is reported as missing.",
+    },
 }
 
 _FIXES: dict[str, tuple[str, ...]] = {
@@ -52,6 +63,8 @@ _FIXES: dict[str, tuple[str, ...]] = {
     CaseKind.MISSING_AT_PROVIDER: ("reclassify",),
     CaseKind.AMOUNT_DIFFERS: ("reclassify",),
     CaseKind.UNKNOWN_LINE: ("reclassify", "split"),
+    CaseKind.PAYOUT_MISSING: ("mark_succeeded",),
+    CaseKind.PAYOUT_UNCLEAR: ("mark_succeeded",),
 }
 # While the provider may try again, these are the only ways out. After a final failure there is nothing to fix.
 _WHILE_RETRYING: dict[str, tuple[str, ...]] = {
@@ -94,7 +107,8 @@ def actions_for(case: Case) -> dict[str, str]:
     if names and case.kind in _WHILE_RETRYING:
         names = _WHILE_RETRYING[case.kind] if case.evidence.get("may_be_retried") else ("dismiss",)
     unfit = "accept" if differences.is_shared(case) else "split"
-    return {name: ACTIONS[name] for name in names if name != unfit}
+    meanings = ACTIONS | _ABOUT_A_PAYOUT.get(case.kind, {})
+    return {name: meanings[name] for name in names if name != unfit}
 
 
 def lines_of(conn: Connection, case: Case) -> list[differences.Difference]:
@@ -120,6 +134,8 @@ def obstacles(conn: Connection, case: Case) -> dict[str, str]:
 
 def wanted_reference(conn: Connection, case: Case) -> str | None:
     """Which of the provider's ids `mark_succeeded` needs, if it needs one."""
+    if case.kind in payouts.KINDS and case.status == "open":
+        return f"the id of the bank entry (bke_...), or {payouts.NO_ENTRY}"
     draft = _draft(conn, case) if "mark_succeeded" in actions_for(case) else None
     shape = draft and resolutions.wanted_id(draft, case.subject)
     return shape.description if shape else None
@@ -162,6 +178,8 @@ def resolve(conn: Connection, case_id: str, resolution: Resolution) -> Case:
         raise Invalid("invalid_reference", "The reference is the provider's id, which has no spaces.")
     if case.kind in differences.KINDS:
         sql.take_turn(conn, case.evidence["provider"])
+    if case.kind in payouts.KINDS:
+        payouts.take_turn(conn, str(case.merchant_id))
     if case.payment_id:
         loading.lock(conn, [case.payment_id])
     if case.kind == CaseKind.DISBURSEMENT_UNRESOLVED:
@@ -195,6 +213,8 @@ def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
         marking.mark(
             conn, case.subject, "paid" if is_paid else "failed", reason=resolution.reason, actor=resolution.actor
         )
+    elif case.kind in payouts.KINDS:
+        payouts.mark_arrived(conn, case, resolution.reference)
     elif resolution.action == "split":
         differences.split(conn, provider_accounts.get(conn, case.evidence["provider"]), case)
     elif case.kind in differences.KINDS and resolution.action == "reclassify":
@@ -210,7 +230,7 @@ def _fix(conn: Connection, case: Case, resolution: Resolution) -> None:
 
 
 def _rehearse(conn: Connection, case: Case, word: Resolve) -> None:
-    others = (CaseKind.PARKED, CaseKind.DISBURSEMENT_UNRESOLVED, *differences.KINDS)
+    others = (CaseKind.PARKED, CaseKind.DISBURSEMENT_UNRESOLVED, *differences.KINDS, *payouts.KINDS)
     is_for_the_rules = word.action == "accept" or case.kind not in others
     if word.action != "dismiss" and is_for_the_rules:
         word, payment_id = _with_its_fact(conn, case, word), str(case.payment_id)
