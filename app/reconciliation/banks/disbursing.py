@@ -35,7 +35,8 @@ _LOCK = text("""
     ) locked
 """)
 _NAMING = text("""
-    SELECT DISTINCT ON (day, amount > 0, id) id, day, claims, (SELECT status FROM bank_entries WHERE id = r.id) AS status
+    SELECT DISTINCT ON (day, amount > 0, id) id, day, claims,
+           (SELECT status FROM bank_entries WHERE id = r.id) AS status
     FROM read_entries r WHERE claims IS NOT NULL ORDER BY day, amount > 0, id
 """)
 _NAMED = text("""

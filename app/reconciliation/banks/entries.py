@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from itertools import islice
+from typing import cast
 
+import psycopg
 from sqlalchemy import Connection, text
 
 from app import db
@@ -47,14 +49,16 @@ _STORE = text("""
     WHERE e.mark <> excluded.mark OR NOT e.words @> excluded.words
 """)
 _COUNT = text("""
-    SELECT (SELECT status FROM bank_entries WHERE id = r.id) AS status, count(*) FROM read_entries r GROUP BY 1
+    SELECT (SELECT status FROM bank_entries WHERE id = r.id) AS status, count(*) AS entries FROM read_entries r
+    GROUP BY 1
 """)
 
 
 def load(conn: Connection, items: Iterator[Heading | Entry | Statement]) -> list[tuple[Period, Statement]]:
     conn.execute(_CREATE)
     found, statement_id, dialect, nets = [], "", "", Counter[date]()
-    with conn.connection.cursor() as cursor, cursor.copy(_COPY) as copy:  # type: ignore[attr-defined]
+    driver = cast(psycopg.Connection, conn.connection.driver_connection)
+    with driver.cursor() as cursor, cursor.copy(_COPY) as copy:
         for item in items:
             if isinstance(item, Entry):
                 nets[item.day] += item.amount
@@ -86,4 +90,4 @@ def store(conn: Connection, bank_id: str, import_id: str, period: Period) -> int
 
 
 def count_by_status(conn: Connection) -> Counter[str]:
-    return Counter({status: count for status, count in conn.execute(_COUNT)})
+    return Counter({row.status: row.entries for row in conn.execute(_COUNT)})

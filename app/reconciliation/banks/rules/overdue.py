@@ -20,9 +20,9 @@ def missing(
         return None
     reach = min(last_days.values())
     if (reach - payout.day).days >= grace_days:
-        why = f"is in no bank statement, and they go up to {reach}"
+        why = "is in no bank statement, although the grace period is over"
     elif (today - payout.day).days > grace_days + STATEMENTS_STOPPED_DAYS:
-        why = f"is in no bank statement, and they stop at {reach}"
+        why = "cannot be confirmed, since the bank's statements have stopped coming"
     else:
         return None
     return _problem(CaseKind.PAYOUT_MISSING, payout, why, alike)

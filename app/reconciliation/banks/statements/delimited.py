@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from app import money
 from app.reconciliation.banks.statements import columns, model
@@ -36,10 +36,8 @@ def read(file: BinaryIO, currency: str, layout: Layout) -> Items:
     dialect = " ".join(["csv", *filter(None, (fold(names[place]) for place in texts))])
 
     rows, balances, heading = _Rows(currency, layout, set(found)), _Balances(currency), None
-    reader: Any = rows.read
-    for row in table.lines(delimiter, names, places, reader):
-        number, account, entry, balance = row[:4]
-        if isinstance(entry, Entry):
+    for number, account, entry, balance in table.rows(delimiter, names, places, rows.read):
+        if entry:
             if heading is None:
                 yield (heading := Heading(account or None, currency, dialect))
             if account and fold(account) != fold(heading.account or ""):
@@ -55,10 +53,9 @@ class _Rows:
     def __init__(self, currency: str, layout: Layout, fields: set[str]) -> None:
         options = ReadOptions(date_order=layout.date_order, decimal_mark=layout.decimal_mark)
         self._currency, self._places, self._fields = currency, money.exponent(currency), fields
-        # With no delimiter named, 1.234 is in doubt, as it is in a file that could be from any country.
-        self._amounts, times = Amounts(Header("", {}), options), Times(options)
+        self._amounts, times = Amounts(Header("", {}), options, may_be_localised=True), Times(options)
         self._day = lru_cache(maxsize=1000)(lambda text: times.read(_TIME.sub("", text)).date())
-        self._may_lack_signs = "amount" in fields and not ("direction" in fields or "direction" in layout.columns)
+        self._may_lack_signs = "direction" not in layout.columns
         self._debits_are_negative: bool | None = None
 
     def read(self, number: int, cells: Iterator[str]) -> tuple[int, str, Entry | None, int | None]:
@@ -66,7 +63,7 @@ class _Rows:
         day, amount_text, debit, credit, direction, balance_text, currency, status, account, *texts = cells
         if fold(status) in _NOT_BOOKED:
             return number, account, None, None
-        if balance_text and not (amount_text or debit or credit) and "balance" not in balance_text.lower():
+        if balance_text and not (amount_text or debit or credit):
             return number, account, None, self._amount("balance", balance_text)
         booked_on = self._day(day)
         if currency and currency.upper() != self._currency:
@@ -75,12 +72,8 @@ class _Rows:
             amount = self._debit_or_credit(debit, credit)
         elif "direction" in self._fields:
             amount = self._directed(self._amount("amount", amount_text), direction)
-        elif (amount := self._amount("amount", amount_text)) > 0 and self._may_lack_signs:
-            if any(cell.lower() in ("debit", "dbit", "dr") for cell in texts):
-                advice = (
-                    "name that column with --column direction=HEADER, or turn this check off with --column direction="
-                )
-                raise BadCell("amount", f"is money in, and another column calls it a debit; {advice}")
+        else:
+            amount = self._signed(self._amount("amount", amount_text), texts)
         text = "|".join(filter(None, texts))
         entry = Entry(booked_on, amount, text, model.claims_in(text, amount))
         return number, account, entry, self._amount("balance", balance_text) if balance_text else None
@@ -90,6 +83,12 @@ class _Rows:
         marked = _MARKED.fullmatch(text)
         amount = self._amounts.read(field, marked[1] if marked else text, self._places)
         return _SIGNS[marked[2].lower()] * abs(amount) if marked else amount
+
+    def _signed(self, amount: int, texts: list[str]) -> int:
+        if amount > 0 and self._may_lack_signs and any(cell.lower() in ("debit", "dbit", "dr") for cell in texts):
+            advice = "name that column with --column direction=HEADER, or leave HEADER out if the signs are right"
+            raise BadCell("amount", f"is money in, and another column calls it a debit; {advice}")
+        return amount
 
     def _directed(self, amount: int, direction: str) -> int:
         if (sign := _SIGNS.get(fold(direction))) is None:
