@@ -69,7 +69,7 @@ def test_a_file_debited_twice_is_one_case_and_the_copy_coming_back_is_no_return(
 
     take(camt([(TOMORROW, 2000, sent.file)], opening=-4000))
     assert (sent.standing(), world.open_cases()) == ([PAID, PAID], ["debited_twice"])
-    assert "gave back one of its debits" in str(world.sql("SELECT evidence FROM cases"))
+    assert "gave back one of its debits" in world.sql("SELECT evidence FROM cases")[0].evidence["later"][-1]["summary"]
 
 
 def test_a_batch_with_another_total_pays_nobody_until_a_person_says(world, take, sent):
@@ -82,6 +82,13 @@ def test_a_batch_with_another_total_pays_nobody_until_a_person_says(world, take,
         world.cli("disbursements", "mark", subject, "--as", word, "--reason", "The bank said so")
     world.cli("cases", "resolve", mismatch["case"], "--action", "dismiss", "--reason", "Marked")
     assert (take(content).exit_code, world.open_cases(), sent.standing()) == (0, [], [("failed", 1000), PAID])
+
+
+def test_a_debit_of_one_that_a_person_called_failed_is_booked_and_reported(world, take, sent):
+    world.cli("disbursements", "mark", sent.ids[0], "--as", "failed", "--reason", "The bank said so")
+    [mismatch] = take(csv([(TODAY, -1000, sent.first)])).json["mismatches"]
+
+    assert (mismatch["kind"], sent.standing()) == ("disbursement_differs", [PAID, IN_TRANSIT])
 
 
 def test_an_id_of_ours_that_we_lack_pauses_disbursements(world, shop, take):

@@ -96,7 +96,9 @@ def _apply_batch(conn: Connection, bank: Bank, rows: Sequence[AnyRow], actor: st
 
     _write(conn, bank, found, statuses)
     files = {record.disbursement.file_id or name for name, record in records.items()}
-    return {f"statement:{name}" for name in (*told, *files)} | (names - known.keys())
+    differing = [*statuses["differs"], *(row.id for row in rows if row.status == "differs")]
+    surprising = {name for name, record in records.items() if CaseKind.DISBURSEMENT_DIFFERS in record.open_cases}
+    return {f"statement:{name}" for name in (*differing, *files)} | surprising | (names - known.keys())
 
 
 def _count(found: _Findings, record: Record, bank: Bank, entry_id: str, day: date, claim: Claim) -> None:
