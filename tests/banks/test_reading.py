@@ -190,6 +190,7 @@ REFUSED = {
     "--date-order": ["Date,Amount\n01/02/2026,1\n"],
     "--decimal-mark": ["Date,Amount\n2026-03-02,1.230\n"],
     "--column direction": ["Date,Type,Amount\n2026-03-02,Debit,5.00\n"],
+    "is not an amount": [CSV.replace("1234.56", "")],
     "another sign": ["Date,Debit,Credit\n2026-03-02,5,\n2026-03-02,-5,\n"],
     "more than once": ["Date,Amount,Amount\n2026-03-02,5,6\n"],
 }

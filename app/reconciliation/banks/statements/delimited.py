@@ -20,6 +20,7 @@ _NOT_BOOKED = ("pending", "declined", "failed", "reverted", "cancelled", "cancel
 # The day is the bank's own, whatever the time and its zone.
 _TIME = re.compile(r"[ ,T]+[0-9]{1,2}:[0-9]{2}.*")
 _ANOTHER_DATE = re.compile("date|datum|valuta|time")
+_A_BALANCE = re.compile("balance|forward|saldo|solde", re.IGNORECASE)
 _MARKED = re.compile(r"([0-9][^A-Z]*?) ?(CR|DR)")
 
 
@@ -63,7 +64,7 @@ class _Rows:
         day, amount_text, debit, credit, direction, balance_text, currency, status, account, *texts = cells
         if fold(status) in _NOT_BOOKED:
             return number, account, None, None
-        if balance_text and not (amount_text or debit or credit):
+        if balance_text and not (amount_text or debit or credit) and _A_BALANCE.search(" ".join([day, *texts])):
             return number, account, None, self._amount("balance", balance_text)
         booked_on = self._day(day)
         if currency and currency.upper() != self._currency:
