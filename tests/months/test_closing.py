@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from app.reconciliation.months import closing, store
 from payonce.cli import cli, months
+from tests.banks.statements import camt, day
 from tests.cases import troubles
 from tests.disbursements.sellers import add_bank, disburse, seller_by_bank
 from tests.ledger.books import fund, journal
@@ -126,6 +127,27 @@ def test_what_is_still_open_is_listed_and_kept(world, shop):
     assert close(shop, month, "--json").json["left_open"] == list(listed.values())
     shop.ok(f"/v1/disbursements/{disbursement}/cancel")
     assert open_in(shop, month) == listed
+
+
+def test_statements_must_reach_the_months_last_day_with_no_gap(world, shop, tmp_path):
+    bank_id = add_bank(shop)
+    assert open_in(shop, "2026-03") == {}
+    fund(shop, "equity", 5, currency="EUR", effective_at="2026-03-05T00:00:00Z")
+
+    def lacking():
+        return [item["summary"] for item in close(shop, "2026-03", "--dry-run", "--json").json["left_open"]]
+
+    def after_importing(first, last, opening):
+        (file := tmp_path / "statement.xml").write_text(
+            camt([(day(first), 5, "Interest")], opening=opening, days=(day(first), day(last)))
+        )
+        assert world.cli("banks", "import", str(file), "--bank", bank_id).exit_code == 0
+        return lacking()
+
+    assert lacking() == ["The bank main: No statement of this month has been imported."]
+    assert after_importing(-1, 9, 0) == ["The bank main: Its statements reach only to 2026-03-11."]
+    assert ["missing between 2026-03-11 and 2026-03-22" in each for each in after_importing(20, 29, 10)] == [True]
+    assert after_importing(10, 19, 5) == []
 
 
 def test_a_report_must_reach_the_months_last_day(world, shop):

@@ -15,6 +15,7 @@ from app.web.console import (
     access,
     account,
     acting,
+    bank_imports,
     banks,
     cases,
     customers,
@@ -46,7 +47,7 @@ from app.web.console.links import PREFIX
 SECTIONS = (
     *(login, account, overview, search, payments, payment_actions, customers, disputes),
     *(cases, runbook, ledger, settlements, webhooks, providers, staff),
-    *(disbursements, disbursement_actions, runs, files, destinations, banks, months),
+    *(disbursements, disbursement_actions, runs, files, destinations, banks, bank_imports, months),
 )
 
 

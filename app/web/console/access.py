@@ -22,7 +22,7 @@ View = TypeVar("View", bound=Callable[..., ResponseReturnValue])
 
 MAX_FORM_BYTES = 64 * 1024
 MAX_UPLOAD_BYTES = 100 * 1024**2
-UPLOAD_ENDPOINT = "settlements.upload"
+UPLOAD_ENDPOINTS = ("settlements.upload", "bank_imports.upload")
 
 _OPEN_ENDPOINTS = ("static", "login.form", "login.log_in", "login.give_code", "login.log_out")
 _ENROLMENT_ENDPOINTS = ("account.show", "account.start_enrolment", "account.finish_enrolment")
@@ -161,7 +161,7 @@ def _require_role() -> None:
 
 def _limit_size() -> None:
     # A session that has ended counts, since the fields to hand back come after the file.
-    if request.endpoint == UPLOAD_ENDPOINT and "token" in session:
+    if request.endpoint in UPLOAD_ENDPOINTS and "token" in session:
         request.max_content_length = MAX_UPLOAD_BYTES
     elif request.endpoint in ("login.log_in", "login.give_code"):
         request.max_content_length = 2 * MAX_FORM_BYTES  # These may carry another form.

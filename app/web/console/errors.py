@@ -56,7 +56,7 @@ def _not_sent(_error: Exception) -> ResponseReturnValue:
 
 
 def _too_large(_error: Exception) -> ResponseReturnValue:
-    if request.endpoint != access.UPLOAD_ENDPOINT:
+    if request.endpoint not in access.UPLOAD_ENDPOINTS:
         return _page(413, f"The form is over the limit of {(request.max_content_length or 0) // 1024} KiB.")
     if not g.operator:
         again = "You are logged out, so nothing was imported. Log in, then fill in the form and choose the file again."

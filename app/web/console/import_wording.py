@@ -15,6 +15,9 @@ _MONEY_OUT = (LineKind.REFUND, LineKind.DISPUTE, LineKind.CAPTURE_FAILURE)
 _ADVICE = (
     (r"pass --(timezone|date-order|decimal-mark)(?: \w+ or --\1 \w+)?", r"set the \1 below"),
     (r"the order that --date-order \w+ gives", "the date order that is set below"),
+    (r"as in --column (\S+) --column (\S+)", r"under CSV options, as in \1 and \2"),
+    (r"with --column (\S+)", r"under CSV options as \1"),
+    (r"every --column", "every column"),
     (r"set --shared on (both|it)", r"ask whoever runs Payonce to mark \1 as shared"),
     (r"the (date|decimal)-(order|mark) below", r"the \1 \2 below"),
 )

@@ -24,6 +24,8 @@ _ID = re.compile(r"[a-z]+_[0-9a-z]{26}")
 # Sent again, but not shown, since no person typed them.
 _BOOKKEEPING = ("step", "seen", "refunds_seen")
 _TITLES = {
+    "bank_imports.confirm": "Import the statements of a dry run",
+    "bank_imports.upload": "Upload statements",
     "cases.resolve": "Resolve a case",
     "disbursement_actions.cancel": "Cancel a disbursement",
     "disbursement_actions.mark": "Mark a disbursement as {word}",

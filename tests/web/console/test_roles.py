@@ -34,7 +34,7 @@ def everything(world):
 @pytest.mark.parametrize("role", ROLES)
 def test_each_route_answers_the_roles_that_it_is_for_and_refuses_the_rest(world, ids, role):
     visitor = logged_in(world, role, role)
-    read_by_all = (f"/cases/{ids['case_id']}", "/settlements")
+    read_by_all = (f"/cases/{ids['case_id']}", "/settlements", f"/banks/{ids['bank_id']}")
 
     def is_allowed(path):
         return ROLES.index(role) >= ROLES.index(lowest_role(path, ids))
