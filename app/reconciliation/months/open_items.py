@@ -21,7 +21,7 @@ MAX_IDS = 10
 _CASES = text("""
     SELECT id, count(*) OVER () FROM cases c
     WHERE status = 'open' AND merchant_id = :merchant_id AND least(created_at, coalesce(least(
-        CAST(evidence ->> 'occurred_at' AS timestamptz),
+        CAST(coalesce(evidence ->> 'occurred_at', evidence ->> 'day') AS timestamptz),
         (SELECT created_at FROM payments WHERE id = c.payment_id),
         (SELECT created_at FROM disbursements WHERE id = c.subject)
     ), '-infinity')) < :ends_at

@@ -80,10 +80,10 @@ def test_a_dry_run_is_only_for_its_own_bank_and_operator(world, shop, ada):
     assert ([each.status_code for each in replies], world.count("bank_imports")) == ([410, 410], 0)
 
 
-def test_a_payout_is_in_transit_at_the_banks_of_its_currency(shop, screen):
+def test_a_payout_is_in_transit_at_the_banks_of_its_currency(shop, ada):
     in_euros, in_dollars = add_bank(shop), add_bank(shop, "dollars", "USD")
     trade_long_ago(shop, payments=2)
     hear_of_it(shop)
 
-    assert "None in EUR" in screen.open(f"/banks/{in_euros}")
-    assert f"yet: {shop.balance('bank') / 100:.2f} USD in all" in screen.open(f"/banks/{in_dollars}")
+    assert "None in EUR" in ada.get(f"/banks/{in_euros}").text
+    assert f"yet: {shop.balance('bank') / 100:.2f} USD in all" in ada.get(f"/banks/{in_dollars}").text
