@@ -144,8 +144,8 @@ def test_statements_must_reach_the_months_last_day_with_no_gap(world, shop, tmp_
         assert world.cli("banks", "import", str(file), "--bank", bank_id).exit_code == 0
         return lacking()
 
-    assert lacking() == ["The bank main: No statement of this month has been imported."]
-    assert after_importing(-1, 9, 0) == ["The bank main: Its statements reach only to 2026-03-11."]
+    assert lacking() == ["Bank main: No statement of this month has been imported."]
+    assert after_importing(-1, 9, 0) == ["Bank main: Its statements reach only to 2026-03-11."]
     assert ["missing between 2026-03-11 and 2026-03-22" in each for each in after_importing(20, 29, 10)] == [True]
     assert after_importing(10, 19, 5) == []
 

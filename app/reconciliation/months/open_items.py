@@ -107,7 +107,7 @@ def _without_a_statement(conn: Connection, scope: Json, month: Month) -> Iterato
         gaps = coverage.gaps(conn, bank.id)
         lacks += [gap.summary for gap in gaps if gap.after < last_day and gap.before >= scope["starts_at"].date()]
         for summary in lacks:
-            yield OpenItem(kind="bank_statement", summary=f"The bank {bank.name}: {summary}", ids=[bank.id])
+            yield OpenItem(kind="bank_statement", summary=f"Bank {bank.name}: {summary}", ids=[bank.id])
 
 
 def _payouts(conn: Connection, merchant_id: str, month: Month) -> Iterator[OpenItem]:

@@ -21,8 +21,8 @@ def ids(world):
     return furnish(world)
 
 
-def lowest_role(path, ids):
-    if path.startswith(OWN_LOGIN) or path not in routes("POST", ids):
+def lowest_role(path, forms):
+    if path.startswith(OWN_LOGIN) or path not in forms:
         return "viewer"
     return "support" if path.startswith(SUPPORTS_SECTIONS) and path.endswith(SUPPORTS) else "admin"
 
@@ -33,15 +33,15 @@ def everything(world):
 
 @pytest.mark.parametrize("role", ROLES)
 def test_each_route_answers_the_roles_that_it_is_for_and_refuses_the_rest(world, ids, role):
-    visitor = logged_in(world, role, role)
+    visitor, forms = logged_in(world, role, role), routes("POST", ids)
     read_by_all = (f"/cases/{ids['case_id']}", "/settlements", f"/banks/{ids['bank_id']}")
 
     def is_allowed(path):
-        return ROLES.index(role) >= ROLES.index(lowest_role(path, ids))
+        return ROLES.index(role) >= ROLES.index(lowest_role(path, forms))
 
     for path in routes("GET", ids):
         assert visitor.get(path).status_code == (200 if is_allowed(path) or path in read_by_all else 403), path
-    for path in routes("POST", ids):
+    for path in forms:
         if not path.startswith(("/login", "/logout")):
             status = visitor.post(path).status_code
             assert (status == 403, status < 500) == (not is_allowed(path), True), path

@@ -79,6 +79,7 @@ def test_an_admin_runs_files_downloads_and_marks(world, screen):
     assert world.audit().violations == []
 
 
+@pytest.mark.parametrize("screen", [390], indirect=True)
 def test_a_transfer_in_doubt_shows_its_calls_and_its_case(world, shop, screen):
     shop.provider.inject("*", "500_before", times=None)
     disbursement_id = transfer(shop)
