@@ -222,7 +222,7 @@ def test_no_message_of_an_import_names_a_flag_in_the_console():
 
     assert len(messages) >= 6
     for message in messages:
-        assert "--" not in import_wording.refusal(message.replace("{order}", "dmy"), {})
+        assert "--" not in import_wording.refusal(re.sub(r"{[\w.]*order}", "dmy", message), {})
 
 
 def test_a_dry_run_is_imported_and_its_result_opened_again(screen, world):
