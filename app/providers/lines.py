@@ -25,9 +25,13 @@ class LineKind(StrEnum):
     CARRY = auto()  # A balance passed from one batch to the next.
     CONVERSION = auto()  # One currency's side of an exchange. The other side has a line of its own.
     UNKNOWN = auto()
+    # A transfer to a seller, and its reversal, named as their journals are. One that we did not make is external.
+    DISBURSEMENT = auto()
+    DISBURSEMENT_RETURN = auto()
 
 
 MOVEMENT_KINDS = frozenset(list(LineKind)[: list(LineKind).index(LineKind.FEE)])
+TRANSFER_KINDS = frozenset({LineKind.DISBURSEMENT, LineKind.DISBURSEMENT_RETURN})
 
 KEY_SEPARATOR = "¦"  # Between the parts of a key that is no id.
 
@@ -53,9 +57,10 @@ class Line(NamedTuple):
     fee: int  # Positive when charged. The balance changes by `gross - fee`.
     settled_currency: str
     # The provider's name for the movement, as in its journal: of the payment for a capture or its failure,
-    # of the refund for a refund or its failure, of the withdrawal or return for a dispute. Else a payout's id.
+    # of the refund for a refund or its failure, of the withdrawal or return for a dispute.
+    # Else the id of a payout, a transfer or a reversal.
     reference: str | None = None
-    payment_reference: str | None = None
+    payment_reference: str | None = None  # For a transfer's reversal, the transfer's.
     charge_reference: str | None = None
     # Our tag, as far as the report repeats it.
     installation: str | None = None

@@ -149,6 +149,13 @@ def test_every_call_in_the_adapter_fits(adapter, control, monkeypatch):
     dispute = control.open_dispute(paid.payment_reference, 100)
     for kind, name in {"payment_intent": paid.payment_reference, "refund": reference, "dispute": dispute}.items():
         assert isinstance(adapter.read_object(Prompt(kind, name)), Answered)
+    for description in OPTIONS["description"]:
+        transfer = replace(PLAIN, kind=Kind.TRANSFER, amount=100, destination="acct_7", description=description)
+        control.balance_line("topup", 2000, "USD")
+        made = adapter.send(adapter.build_request(transfer), secrets.token_hex(8))
+        assert adapter.look_up(transfer) == made
+    reversals = [control.reverse_transfer(made.reference, 1) for _ in range(11)]
+    assert list(adapter.read_object(Prompt("transfer", made.reference)).reversals) == reversals
     control.add_history(50)
     assert sum(map(len, adapter.past_payments(datetime(2020, 1, 1, tzinfo=UTC), None, lambda: None))) == 52
 

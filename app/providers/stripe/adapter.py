@@ -34,7 +34,7 @@ from app.providers.stripe import balance, calls, certifying, history, limits, we
 from app.providers.stripe.client import Client, Trouble
 from app.providers.stripe.fields import UNITS, PaymentMethod
 from app.providers.stripe.objects import is_release, read_fact
-from app.providers.stripe.transfers import read_transfer
+from app.providers.stripe.transfers import lacks_reversals, read_transfer
 
 _MAX_PAGES = 10
 
@@ -139,6 +139,9 @@ class StripeAdapter(Adapter):
         reply = self._client.call("get", calls.path_of(path, prompt.reference), expand=expand)
         if isinstance(reply, dict) and is_release(reply):
             return None
+        if isinstance(reply, dict) and lacks_reversals(reply):
+            listed = self._client.call("get", f"{calls.path_of(path, prompt.reference)}/reversals", limit=100)
+            reply = reply | {"reversals": listed} if isinstance(listed, dict) else listed
         return NotFound() if isinstance(reply, Refused) else _outcome(reply, prompt.reported_at)
 
     def _find(self, order: Order, path: str, **query: Any) -> Outcome:

@@ -21,8 +21,17 @@ _OF_DISPUTE = (LineKind.DISPUTE, LineKind.DISPUTE_REVERSAL)
 _YEAR_10000_SECONDS = 253_402_300_800
 
 
+class _Reversal(BaseModel):
+    id: Id
+    balance_transaction: Id | None = None
+
+
+class _Reversals(BaseModel):
+    data: list[_Reversal] = []
+
+
 class _Source(BaseModel):
-    """A charge, refund, dispute or payout, or one of many other objects, of which only the id is certain."""
+    """A charge, refund, dispute, transfer or payout, or one of many other objects, of which only the id is certain."""
 
     id: Id | None = None
     amount: Amount | None = None
@@ -30,6 +39,8 @@ class _Source(BaseModel):
     currency: Currency | None = None
     charge: Id | None = None
     payment_intent: Id | None = None
+    transfer: Id | None = None
+    reversals: _Reversals | None = None
     metadata: dict[str, str] | None = None
 
 
@@ -72,7 +83,7 @@ def _line(number: int, transaction: _Transaction) -> Line:
         fee=UNITS.from_provider(transaction.fee, transaction.currency),
         settled_currency=transaction.currency,
         reference=_reference(kind, transaction, source),
-        payment_reference=source.payment_intent,
+        payment_reference=_transfer(source) if kind is LineKind.DISBURSEMENT_RETURN else source.payment_intent,
         # The source of a charge's failure, or of its uncaptured part, is a refund.
         charge_reference=source.charge or (source.id if kind in _OF_CHARGE else None),
         installation=tag.installation if tag else None,
@@ -97,4 +108,12 @@ def _customer_facing(kind: LineKind, transaction: _Transaction, source: _Source)
 def _reference(kind: LineKind, transaction: _Transaction, source: _Source) -> str | None:
     if kind in _OF_CHARGE:
         return source.payment_intent
+    if kind is LineKind.DISBURSEMENT_RETURN and source.id == _transfer(source):
+        listed = source.reversals.data if source.reversals else []
+        return next((each.id for each in listed if each.balance_transaction == transaction.id), None)
     return transaction.id if kind in _OF_DISPUTE else source.id
+
+
+def _transfer(source: _Source) -> str | None:
+    """The source of a reversal's line is either the reversal or its transfer."""
+    return source.id if (source.id or "").startswith("tr_") else source.transfer

@@ -39,8 +39,8 @@ _KINDS = {
     "other_adjustment": LineKind.ADJUSTMENT,
     # Only a person can find out whose money this is.
     "unreconciled_customer_funds": LineKind.UNKNOWN,
-    "transfer": LineKind.EXTERNAL,
-    "transfer_reversal": LineKind.EXTERNAL,
+    "transfer": LineKind.DISBURSEMENT,
+    "transfer_reversal": LineKind.DISBURSEMENT_RETURN,
     "platform_earning": LineKind.EXTERNAL,
     "platform_earning_refund": LineKind.EXTERNAL,
 }

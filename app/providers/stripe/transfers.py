@@ -30,6 +30,11 @@ class _Transfer(BaseModel):
     reversals: _Reversals = _Reversals(data=[])
 
 
+def lacks_reversals(payload: dict[str, Any]) -> bool:
+    """A transfer shows only its latest ten."""
+    return isinstance(reversals := payload.get("reversals"), dict) and reversals.get("has_more") is True
+
+
 def read_transfer(payload: Any) -> Transfer | None:
     try:
         found = _Transfer.model_validate(payload)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from app.providers.lines import MOVEMENT_KINDS, Line, LineKind
+from app.providers.lines import MOVEMENT_KINDS, TRANSFER_KINDS, Line, LineKind
 from app.reconciliation.reports import words
 from app.reconciliation.reports.amounts import Amounts, check_net, signed_like
 from app.reconciliation.reports.contract import BadCell, Format, Header, ReadOptions, RowReader
@@ -14,8 +14,8 @@ _OPTIONAL = ("fee", "net", "payment_reference", "original_amount", "original_cur
 ADVICE = f"A plain CSV has the columns {', '.join(_REQUIRED)}."
 
 _KINDS = {kind.value: kind for kind in LineKind} | {"charge": LineKind.CAPTURE}
-_MONEY_IN = frozenset({LineKind.CAPTURE, LineKind.REFUND_FAILURE, LineKind.DISPUTE_REVERSAL})
-_MONEY_OUT = MOVEMENT_KINDS - _MONEY_IN
+_MONEY_IN = frozenset({LineKind.CAPTURE, LineKind.REFUND_FAILURE, LineKind.DISPUTE_REVERSAL, LineKind.DISBURSEMENT_RETURN})
+_MONEY_OUT = (MOVEMENT_KINDS | TRANSFER_KINDS) - _MONEY_IN
 _CAPTURES = frozenset({LineKind.CAPTURE, LineKind.CAPTURE_FAILURE})
 
 

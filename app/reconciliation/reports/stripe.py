@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from app.providers.lines import MOVEMENT_KINDS, Line, LineKind
+from app.providers.lines import MOVEMENT_KINDS, TRANSFER_KINDS, Line, LineKind
 from app.providers.stripe.categories import category_of_type, line_kind
 from app.reconciliation.reports import words
 from app.reconciliation.reports.amounts import Amounts, check_net, signed_like
@@ -32,6 +32,8 @@ _ITEMIZED_COLUMNS = {
     "installation": ("payment_metadata[payonce_installation]",),
     "payment": ("payment_metadata[payonce_payment]",),
     "operation": ("refund_metadata[payonce_operation]",),
+    "transfer_installation": ("transfer_metadata[payonce_installation]",),
+    "disbursement": ("transfer_metadata[payonce_payment]",),
 }
 _DASHBOARD_COLUMNS = _ITEMIZED_COLUMNS | {
     "type": ("Type",),
@@ -40,7 +42,7 @@ _DASHBOARD_COLUMNS = _ITEMIZED_COLUMNS | {
     "key": ("id",),
     "source": ("Source",),
 }
-_ID_FIELDS = ("key", "source", "intent", "charge", "payout", "installation", "payment", "operation")
+_ID_FIELDS = tuple(_ITEMIZED_COLUMNS)[8:]
 _REQUIRED = ("key", "type", "date", "currency", "gross", "fee", "net")
 
 _CAPTURES = frozenset({LineKind.CAPTURE, LineKind.CAPTURE_FAILURE})
@@ -56,7 +58,7 @@ def _reader(header: Header, options: ReadOptions) -> RowReader:
     def read(number: int, cells: Iterator[str]) -> Line:
         row = tuple(cells)
         type_text, date, currency_text, gross_text, fee_text, net_text, paid_text, paid_currency = row[:8]
-        key, source, intent, charge, payout, installation, payment_id, operation_id = ids = row[8:]
+        key, source, intent, charge, payout, installation, payment_id, operation_id, *of_transfer = ids = row[8:]
         if not key:
             raise BadCell("key", "must be the id of the balance transaction")
         words.check_ids(_ID_FIELDS, ids)
@@ -85,6 +87,12 @@ def _reader(header: Header, options: ReadOptions) -> RowReader:
         elif kind is LineKind.PAYOUT:
             reference = payout or source
             gross, fee = _as_the_balance_sees_it(category, gross, fee)
+        elif kind in TRANSFER_KINDS:
+            # The source of a reversal's line is either the reversal or its transfer.
+            names_its_transfer = kind is LineKind.DISBURSEMENT_RETURN and source.startswith("tr_")
+            reference, intent = ("", source) if names_its_transfer else (source, "")
+            installation, payment_id = of_transfer
+            charge = operation_id = paid_currency = ""
         else:
             reference = ""
 

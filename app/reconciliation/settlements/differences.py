@@ -15,6 +15,7 @@ from app.cases import Case, CaseKind, Problem
 from app.db import Json
 from app.errors import Conflict
 from app.merchants.provider_accounts import ProviderAccount
+from app.providers.lines import TRANSFER_KINDS
 from app.reconciliation.settlements import coverage, matching, sql
 
 # Past this, the report is another account's or a start date is missing, and one more case says so.
@@ -129,6 +130,14 @@ _OF_UNREPORTED_JOURNALS = f"""
         GROUP BY e.currency HAVING sum(e.amount) <> 0
     )
 """
+
+# A person's word that a transfer was made has no id for a report to show. If it was made, its line gives it one.
+_OF_UNREPORTED_WORDS = text("""
+    SELECT 'missing_at_provider', id, 'disbursement', NULL, created_at, NULL,
+           jsonb_build_object(), jsonb_build_object(currency, -amount)
+    FROM disbursements WHERE merchant_id = :merchant_id AND provider_id = :provider_id
+      AND status = 'paid' AND provider_reference IS NULL AND created_at BETWEEN :first AND :last
+""")
 
 _COUNT_UNREPORTED = text(f"SELECT count(*) FROM ({_OF_UNREPORTED_JOURNALS.format(due=_POSTED_AND_NOT_FRESH)}) each")
 
@@ -247,7 +256,8 @@ def _shared_subject(
 ) -> str | None:
     """That of the case which it would share. A line stays with its own case, or its type's, if a split made one."""
     may_share = difference.kind in (CaseKind.UNKNOWN_LINE, CaseKind.MISSING_IN_LEDGER) and not difference.payment_id
-    if not may_share or (difference.kind, subject_of(account, difference)) in had_case:
+    # Each transfer belongs to a wallet of its own.
+    if not may_share or difference.movement in TRANSFER_KINDS or (difference.kind, subject_of(account, difference)) in had_case:
         return None
     whole = f"{account.id}:lines:{import_id}"
     return of_type if (difference.kind, of_type := f"{whole}:{difference.movement}") in had_case else whole
@@ -276,5 +286,7 @@ def _find(
         query = text(_OF_UNREPORTED_JOURNALS.format(due=_POSTED_AND_NOT_FRESH if in_import else _POSTED))
         for row in db.stream(conn, query, **scope, first=due.unchecked_from, last=due.last):
             oldest = min(oldest or row.posted_at, row.posted_at)
+            yield Difference(*row), ""
+        for row in conn.execute(_OF_UNREPORTED_WORDS, scope | {"first": due.first, "last": due.last}).all():
             yield Difference(*row), ""
         coverage.advance(conn, account, due, oldest)

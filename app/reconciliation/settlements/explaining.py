@@ -1,6 +1,8 @@
 """A settled line is the provider's word too, and so can settle a payment or refund that we were unsure of."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 import structlog
@@ -79,15 +81,24 @@ def explain_open_lines(conn: Connection, account: ProviderAccount, due_until: da
         if line.reference is None:
             conn.execute(_NAME_BY_AMOUNT, sql.scope(account) | {"key": line.key})
             continue
-        try:
-            with conn.begin_nested():
-                _explain(conn, account, line, wait, actor)
-        except Exception as error:
-            if db.is_outage(error) or db.caused_by(error, DeadlockDetected):
-                raise
-            log.exception("line_not_explained", payment_id=line.payment_id)
-            if db.caused_by(error, LockNotAvailable):
-                wait = _LATER_WAITS
+        with by_itself(conn, line) as errors:
+            _explain(conn, account, line, wait, actor)
+        if any(db.caused_by(error, LockNotAvailable) for error in errors):
+            wait = _LATER_WAITS
+
+
+@contextmanager
+def by_itself(conn: Connection, line: AnyRow) -> Iterator[list[Exception]]:
+    """An error undoes only this line's work, and is left in the list."""
+    errors: list[Exception] = []
+    try:
+        with conn.begin_nested():
+            yield errors
+    except Exception as error:
+        if db.is_outage(error) or db.caused_by(error, DeadlockDetected):
+            raise
+        log.exception("line_not_explained", payment_id=line.payment_id or line.tagged_payment_id)
+        errors.append(error)
 
 
 def _explain(conn: Connection, account: ProviderAccount, line: AnyRow, wait: str, actor: str) -> None:

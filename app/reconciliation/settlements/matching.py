@@ -7,7 +7,8 @@ from sqlalchemy import Connection, text
 
 from app.db import Json
 from app.merchants.provider_accounts import ProviderAccount
-from app.reconciliation.settlements import booking, explaining, pairing, sql
+from app.providers.contract import Kind
+from app.reconciliation.settlements import booking, explaining, pairing, sql, transfers
 
 _OPEN = "provider_id = :provider_id AND status = 'open'"
 
@@ -48,18 +49,32 @@ _CHANGE_OWNER = """
 """
 # The account may have been given a start date, or marked as shared, since these lines were imported.
 _NOT_OURS = f"{_OPEN} AND payment_id IS NULL AND {sql.IS_EXTERNAL} AND NOT {sql.HAS_JOURNAL}"
+_IS_RECENT = """j.provider_id = :provider_id AND j.posted_at >= coalesce(
+    (SELECT clear_until FROM settlement_progress WHERE provider_id = :provider_id), '-infinity'
+)"""
 # On a shared account, a line with no tag looks like another system's until its journal is posted.
-_OURS_AFTER_ALL = """
+_OURS_AFTER_ALL = f"""
     provider_id = :provider_id AND status = 'external' AND key = ANY(ARRAY(
         SELECT its.key FROM journals j, LATERAL (
             SELECT key FROM settlement_lines
             WHERE reference = j.reference AND kind = j.kind AND provider_id = :provider_id AND status = 'external'
             OFFSET 0
         ) its
-        WHERE j.provider_id = :provider_id AND j.posted_at >= coalesce(
-            (SELECT clear_until FROM settlement_progress WHERE provider_id = :provider_id), '-infinity'
-        )
+        WHERE {_IS_RECENT}
     ))
+"""
+# On any account, so does a transfer's line with no tag, and that of its reversal.
+_OUR_TRANSFERS_AFTER_ALL = f"""
+    provider_id = :provider_id AND status = 'external' AND {sql.IS_TRANSFER} AND key = ANY(ARRAY(
+        SELECT its.key FROM (
+            SELECT reference FROM journals j WHERE {_IS_RECENT} AND kind IN ('disbursement', 'disbursement_return')
+            UNION ALL SELECT reference FROM settlement_lines WHERE {_OPEN} AND kind = 'disbursement'
+        ) ours, LATERAL (
+            SELECT key FROM settlement_lines WHERE reference = ours.reference AND status = 'external'
+            UNION ALL SELECT key FROM settlement_lines WHERE payment_reference = ours.reference AND status = 'external'
+            OFFSET 0
+        ) its
+    )) AND ({sql.HAS_JOURNAL} OR NOT {sql.IS_EXTERNAL})
 """
 # Each format names a payment in its own way, and some name only the refund or the dispute's movement.
 _OF_ADOPTED_PAYMENTS = f"""
@@ -94,7 +109,8 @@ _UNCONVERT = text(f"""
 """)
 
 _MATCH = text(f"""
-    UPDATE settlement_lines l SET status = 'matched' WHERE {_OPEN} AND {sql.IS_MOVEMENT} AND NOT EXISTS ({GAP} OFFSET 0)
+    UPDATE settlement_lines l SET status = 'matched'
+    WHERE {_OPEN} AND ({sql.IS_MOVEMENT} OR {sql.IS_TRANSFER}) AND NOT EXISTS ({GAP} OFFSET 0)
 """)
 
 
@@ -113,6 +129,10 @@ def match_open_lines(
     conn.execute(text("DROP TABLE changed"))
     pairing.pair_open_lines(conn, account)
     explaining.explain_open_lines(conn, account, due_until, actor=actor)
+    if Kind.TRANSFER in account.adapter_type.also_does:
+        transfers.explain_transfers(conn, account, actor=actor)
+        rebook(_OUR_TRANSFERS_AFTER_ALL, "external", "open")
+        transfers.explain_reversals(conn, account, actor=actor)
     conn.execute(_MATCH, scope)
 
 

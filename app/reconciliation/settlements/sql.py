@@ -19,6 +19,8 @@ STORED_COLUMNS = """
 
 IS_MOVEMENT = f"l.kind IN ({', '.join(repr(kind.value) for kind in sorted(MOVEMENT_KINDS))})"
 
+IS_TRANSFER = "l.kind IN ('disbursement', 'disbursement_return')"
+
 IS_DISPUTE = "l.kind IN ('dispute', 'dispute_reversal')"
 
 HAS_JOURNAL = """EXISTS (
@@ -44,6 +46,20 @@ REFERENCE = f"""coalesce(
     CASE WHEN l.kind IN ('capture', 'capture_failure')
         THEN (SELECT provider_reference FROM payments WHERE id = {PAYMENT_ID} AND provider_id = :provider_id
               AND coalesce(charge_reference = l.charge_reference, true)) END
+)"""
+
+# Of a transfer's line that has no journal: it has our tag, or it reverses a transfer of ours.
+# Two provider accounts can be one account at the provider, and then each has the other's transfers in its reports.
+IS_OUR_TRANSFER = """(
+    coalesce(starts_with(l.tagged_payment_id, 'dsb_'), false)
+        AND NOT EXISTS (SELECT FROM disbursements WHERE id = l.tagged_payment_id AND provider_id <> :provider_id OFFSET 0)
+    OR EXISTS (
+        SELECT FROM journals
+        WHERE reference = l.payment_reference AND kind = 'disbursement' AND provider_id = :provider_id
+        UNION ALL SELECT FROM settlement_lines
+        WHERE reference = l.payment_reference AND kind = 'disbursement' AND provider_id = :provider_id
+          AND status <> 'external'
+    )
 )"""
 
 # Of a line that is about no payment of ours. Fees and payouts have no tag, and are the merchant's all the same.

@@ -131,7 +131,7 @@ _DROP_REPEATS = text(f"""
 
 # Not every format has the amount that the customer saw, so that is compared only where both tellings have it.
 # A line that found no match gives way to a later telling of it, which may be corrected or name more ids.
-# So does one that a poorer format showed as something else.
+# So does one that a poorer format showed as something else, or as a transfer without saying whose.
 _FIND_KNOWN = text(f"""
     CREATE TEMPORARY TABLE known ON COMMIT DROP AS
     SELECT l.number, l.key, stored.key AS stored_key, stored.status, is_restated, stored.status = 'open' AND (
@@ -144,6 +144,13 @@ _FIND_KNOWN = text(f"""
            ) OR NOT is_restated AND (
                stored.kind = 'adjustment' AND {sql.IS_MOVEMENT}
                OR stored.status = 'external' AND (stored.kind, l.kind) = ('refund', 'capture')
+               OR stored.status IN ('open', 'external') AND {sql.IS_TRANSFER} AND (
+                   stored.status = 'external' AND {sql.HAS_JOURNAL}
+                   OR stored.kind = l.kind AND stored.tagged_payment_id IS NULL AND (
+                       l.payment_id IS NOT NULL AND coalesce(l.installation, :installation) = :installation
+                       OR l.payment_reference IS NOT NULL AND stored.payment_reference IS NULL
+                   )
+               )
            ) AS gives_way
     FROM staged l,
          LATERAL (
@@ -200,6 +207,9 @@ _CLASSIFY = text(f"""
     SELECT key, kind, provider_type, occurred_at, amount, currency, gross, fee, settled_currency,
            movement AS reference, payment_reference, charge_reference, tagged_payment_id, operation_id, payment_id,
            CASE WHEN agrees THEN 'matched'
+                WHEN {sql.IS_TRANSFER} THEN CASE
+                    WHEN agrees IS NOT NULL OR {sql.IS_OUR_TRANSFER} AND NOT {sql.IS_EXTERNAL} THEN 'open'
+                    ELSE 'external' END
                 WHEN payment_id IS NULL AND {sql.IS_EXTERNAL} THEN 'external'
                 WHEN {sql.IS_MOVEMENT} OR kind = 'unknown' THEN 'open'
                 ELSE 'booked' END AS status
@@ -252,7 +262,7 @@ def find_known(conn: Connection, scope: Json, source: Source) -> None:
             conn.execute(text(_FIND_EDITED.format(candidates=_BY_TYPE)), scope)
     else:
         conn.execute(_FIND_UNDER_ANOTHER_KIND, scope | {"kinds": [kind.value for kind in LineKind]})
-    conn.execute(_FIND_KNOWN, scope)
+    conn.execute(_FIND_KNOWN, scope | {"installation": provider_accounts.installation_id(conn)})
     conn.execute(text("ANALYZE known"))
 
 
