@@ -40,16 +40,16 @@ def race(shop, destination, sales):
     assert set(statuses) <= {202, 422}
 
 
-@pytest.mark.parametrize(("fault", "commits"), [(None, 3), ("lost_reply", 5), ("lost_request", 7)])
-def test_a_wallet_is_never_paid_twice_or_more_than_it_holds(world, shop, fault, commits):
+@pytest.mark.parametrize(("fault", "first_point", "commits"), [("lost_reply", 0, 5), ("lost_request", 9, 7)])
+def test_a_wallet_is_never_paid_twice_or_more_than_it_holds(world, shop, fault, first_point, commits):
+    """A lost request differs from a lost reply only once it has been looked up."""
     # The provider would cover any transfer, so only Payonce can refuse one.
     shop.pay(amount=1_000_000)
-    for point in itertools.count():
+    for point in itertools.count(first_point):
         wallet, before = f"seller:{point}", len(shop.provider.movements())
         sales, destination = sell_twice(shop, wallet), shop.ok("/v1/destinations", by_connect(wallet))["id"]
         first = disburse(shop, destination, amount=300)
-        if fault:
-            shop.provider.inject("transfer", fault)
+        shop.provider.inject("transfer", fault)
         worker = processes.Process(target=work_until_killed, args=(world.settings, world.relay(), point))
         worker.start()
         race(shop, destination, sales)

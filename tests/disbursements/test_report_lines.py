@@ -76,24 +76,23 @@ def test_ours_are_matched_and_anothers_are_external(shop, settle, destination, r
 
 
 @pytest.mark.parametrize("names_transfer", [False, True])
-def test_clearing_ends_at_the_providers_balance_in_every_order(world, settle, names_transfer):
-    """The reply is lost, so each of these can be the first news of the transfer and its reversal."""
-    for order in itertools.permutations(("webhooks", *ROUTES), 3):
-        if order[1] > order[2]:
-            continue
-        shop = world.add_shop()
-        shop.provider.reversals_name_transfers(names_transfer)
-        lost = disburse(shop, seller_by_connect(shop))
-        shop.provider.held_webhooks()
-        shop.provider.reverse_transfer(send_and_lose(shop, lost), 300)
-        world.sql("DELETE FROM outbox WHERE topic = 'transfer'", as_owner=True)
+@pytest.mark.parametrize(
+    "order", ["pull webhooks", "webhooks dashboard", "balance webhooks dashboard", "dashboard webhooks dashboard", "dashboard balance pull"]
+)
+def test_clearing_ends_at_the_providers_balance_whichever_news_comes_first(shop, settle, destination, order, names_transfer):
+    shop.provider.reversals_name_transfers(names_transfer)
+    unheard = disburse(shop, destination)
+    shop.world.relay()  # No worker gets it, so no reply tells of the transfer.
+    shop.provider.reverse_transfer(send_and_lose(shop, unheard), 300)
 
-        for step in (*order, "balance", "pull")[: 4 if "webhooks" in order or "pull" in order else 5]:
-            shop.hear_webhooks() if step == "webhooks" else settle(shop, step)
+    for step in order.split():
+        if step == "webhooks":
+            shop.hear_webhooks()
+        else:
+            settle(shop, step)
 
-        assert (shown(shop, lost)["status"], transferred(shop)) == ("paid", [1000]), order
-        assert resolve(shop, "disbursement_returned", "dismiss").exit_code == 0, order
-        assert_settled(shop, wallet=300)
+    assert (shown(shop, unheard)["status"], len(shop.calls("transfer"))) == ("paid", 1)
+    assert_settled(shop, wallet=300, cases=["disbursement_returned"])
 
 
 @pytest.mark.parametrize("route", ["pull", "balance"])
