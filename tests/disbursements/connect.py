@@ -40,7 +40,9 @@ def send_and_lose(shop, disbursement_id=None, *, destination=None):
     """Make a transfer that the database forgets, as after a restore. With a destination, it forgets the request too."""
     with shop.world.engine.connect() as conn:
         if destination:
-            disbursement_id = intake.create(conn, shop.id, DisbursementRequest(destination=destination), actor="test").id
+            disbursement_id = intake.create(
+                conn, shop.id, DisbursementRequest(destination=destination), actor="test"
+            ).id
         record = guard.read(conn, [disbursement_id])[disbursement_id]
         order = turns.order_of(record, provider_accounts.installation_id(conn))
     adapter = Keyring(shop.world.settings).adapter(shop.account)

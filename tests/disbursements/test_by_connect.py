@@ -162,7 +162,10 @@ def test_a_pause_holds_a_transfer_until_it_ends(world, shop, destination):
 
     world.ask_again()
 
-    assert (shop.calls("transfer"), shop.post("/v1/disbursements", {"destination": destination}).status_code) == ([], 409)
+    assert (shop.calls("transfer"), shop.post("/v1/disbursements", {"destination": destination}).status_code) == (
+        [],
+        409,
+    )
     world.cli("disbursements", "resume", "--merchant", shop.id)
     world.ask_again()
     assert_ends(shop, waiting, "paid", wallet=400, sent=[600])

@@ -16,7 +16,9 @@ from tests.world import in_parallel
 def sell_twice(shop, wallet):
     """The wallet has 1000 now, and 1000 more at the next sweep. Returns the payments' ids."""
     shares = {"account": wallet, "amount": 1000}
-    sales = [shop.pay(amount=1000, splits=[shares | more])["id"] for more in ({}, {"available_at": "2099-01-01T00:00:00Z"})]
+    sales = [
+        shop.pay(amount=1000, splits=[shares | more])["id"] for more in ({}, {"available_at": "2099-01-01T00:00:00Z"})
+    ]
     due = "UPDATE payments SET splits = jsonb_set(splits, '{0,available_at}', to_jsonb(now())) WHERE id = :id"
     shop.world.sql(due, id=sales[1])
     shop.world.sql("UPDATE waiting_shares SET release_at = now()")

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 
 import pytest
 
@@ -10,14 +9,12 @@ from app.providers.lines import LineKind
 from app.providers.stripe import categories
 from tests.disbursements.connect import (
     WALLET,
-
     lose_the_answer,
     mark,
     pay_seller,
     resolve,
     seller_by_connect,
     send_and_lose,
-    transferred,
 )
 from tests.disbursements.sellers import disburse, shown
 
@@ -77,9 +74,18 @@ def test_ours_are_matched_and_anothers_are_external(shop, settle, destination, r
 
 @pytest.mark.parametrize("names_transfer", [False, True])
 @pytest.mark.parametrize(
-    "order", ["pull webhooks", "webhooks dashboard", "balance webhooks dashboard", "dashboard webhooks dashboard", "dashboard balance pull"]
+    "order",
+    [
+        "pull webhooks",
+        "webhooks dashboard",
+        "balance webhooks dashboard",
+        "dashboard webhooks dashboard",
+        "dashboard balance pull",
+    ],
 )
-def test_clearing_ends_at_the_providers_balance_whichever_news_comes_first(shop, settle, destination, order, names_transfer):
+def test_clearing_ends_at_the_providers_balance_whichever_news_comes_first(
+    shop, settle, destination, order, names_transfer
+):
     shop.provider.reversals_name_transfers(names_transfer)
     unheard = disburse(shop, destination)
     shop.world.relay()  # No worker gets it, so no reply tells of the transfer.
@@ -175,7 +181,9 @@ def test_two_accounts_that_are_one_at_the_provider_keep_their_own_transfers(shop
 
 
 @pytest.mark.parametrize(("first", "second"), [("pull", "balance"), ("balance", "pull"), ("dashboard", "pull")])
-def test_lines_that_were_stored_as_external_by_kind_are_not_counted_again(world, shop, settle, monkeypatch, first, second):
+def test_lines_that_were_stored_as_external_by_kind_are_not_counted_again(
+    world, shop, settle, monkeypatch, first, second
+):
     """The last release stored every transfer's line with the kind `external`."""
     shop.pay()
     shop.provider.reverse_transfer(shop.provider.dashboard_transfer("acct_9", 700, "USD"), 100)

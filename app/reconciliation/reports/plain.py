@@ -14,7 +14,9 @@ _OPTIONAL = ("fee", "net", "payment_reference", "original_amount", "original_cur
 ADVICE = f"A plain CSV has the columns {', '.join(_REQUIRED)}."
 
 _KINDS = {kind.value: kind for kind in LineKind} | {"charge": LineKind.CAPTURE}
-_MONEY_IN = frozenset({LineKind.CAPTURE, LineKind.REFUND_FAILURE, LineKind.DISPUTE_REVERSAL, LineKind.DISBURSEMENT_RETURN})
+_MONEY_IN = frozenset(
+    {LineKind.CAPTURE, LineKind.REFUND_FAILURE, LineKind.DISPUTE_REVERSAL, LineKind.DISBURSEMENT_RETURN}
+)
 _MONEY_OUT = (MOVEMENT_KINDS | TRANSFER_KINDS) - _MONEY_IN
 _CAPTURES = frozenset({LineKind.CAPTURE, LineKind.CAPTURE_FAILURE})
 

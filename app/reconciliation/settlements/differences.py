@@ -257,7 +257,11 @@ def _shared_subject(
     """That of the case which it would share. A line stays with its own case, or its type's, if a split made one."""
     may_share = difference.kind in (CaseKind.UNKNOWN_LINE, CaseKind.MISSING_IN_LEDGER) and not difference.payment_id
     # Each transfer belongs to a wallet of its own.
-    if not may_share or difference.movement in TRANSFER_KINDS or (difference.kind, subject_of(account, difference)) in had_case:
+    if (
+        not may_share
+        or difference.movement in TRANSFER_KINDS
+        or (difference.kind, subject_of(account, difference)) in had_case
+    ):
         return None
     whole = f"{account.id}:lines:{import_id}"
     return of_type if (difference.kind, of_type := f"{whole}:{difference.movement}") in had_case else whole

@@ -103,7 +103,7 @@ def write_off(conn: Connection, case: Case, to_account: str, *, reason: str, act
     """Bring the clearing account into line with the provider, with the difference going to `to_account`."""
     account = provider_accounts.get(conn, case.evidence["provider"])
     scope = sql.scope(account) | {"key": case.evidence.get("line"), "reference": case.evidence.get("reference")}
-    if case.kind == CaseKind.MISSING_AT_PROVIDER and scope["reference"].startswith("dsb_"):
+    if case.kind == CaseKind.MISSING_AT_PROVIDER and case.evidence["reference"].startswith("dsb_"):
         advice = f"payonce disbursements mark {scope['reference']} --as failed"
         raise Conflict("invalid_state", f"Only a person's word says that this was paid. Take it back with: {advice}")
     if differences.is_shared(case):

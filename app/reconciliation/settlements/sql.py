@@ -51,9 +51,9 @@ REFERENCE = f"""coalesce(
 # Of a transfer's line that has no journal: it has our tag, or it reverses a transfer of ours.
 # Two provider accounts can be one account at the provider, and then each has the other's transfers in its reports.
 IS_OUR_TRANSFER = """(
-    coalesce(starts_with(l.tagged_payment_id, 'dsb_'), false)
-        AND NOT EXISTS (SELECT FROM disbursements WHERE id = l.tagged_payment_id AND provider_id <> :provider_id OFFSET 0)
-    OR EXISTS (
+    coalesce(starts_with(l.tagged_payment_id, 'dsb_'), false) AND NOT EXISTS (
+        SELECT FROM disbursements WHERE id = l.tagged_payment_id AND provider_id <> :provider_id OFFSET 0
+    ) OR EXISTS (
         SELECT FROM journals
         WHERE reference = l.payment_reference AND kind = 'disbursement' AND provider_id = :provider_id
         UNION ALL SELECT FROM settlement_lines

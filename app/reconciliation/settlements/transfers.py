@@ -46,7 +46,9 @@ _NAME_BY_AMOUNT = text(f"""
 def explain_transfers(conn: Connection, account: ProviderAccount, *, actor: str) -> None:
     for line in db.stream(conn, _TRANSFERS, provider_id=account.id):
         tag = Tag(None, line.tagged_payment_id, None)
-        made = Transfer(reference=line.reference, amount=-line.amount, currency=line.currency, destination=None, tag=tag)
+        made = Transfer(
+            reference=line.reference, amount=-line.amount, currency=line.currency, destination=None, tag=tag
+        )
         with explaining.by_itself(conn, line):
             guard.hear_of_transfer(conn, account, made, actor=actor)
 
