@@ -1,7 +1,8 @@
 """The commands and requests of the README and of every page under docs/, run in order against one real stack.
 
 A page's `sh` blocks of requests run as one bash script.
-Its `payonce` lines run in this process, which spares each a start-up.
+Its `payonce` lines run in this process, which spares each a start-up. They run after the requests, except that
+a bank is added first.
 """
 
 import os
@@ -20,6 +21,7 @@ from click.testing import CliRunner
 
 from payonce.cli import cli
 from payonce.sandbox.ports import HOST
+from payonce.sandbox.simulator import BankAccount
 from payonce.sandbox.stack import Stack
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +35,7 @@ PRINTED = {
     "api.md": ['"status":"captured"'],
     "checkout.md": ['"amount_captured": 1999', '"captured"', '"amount_captured": 3000', '"amount_disputed": 2500'],
     "ledger.md": ['"balance":9700'],
+    "marketplace.md": ['"captured"\n2000\n', '"status": "paid"', '"amount": 4000'],
     "monitoring.md": ["payonce_outbox_backlog"],
     "recurring.md": ["idempotent-replayed: true", '"duplicate_reference"', '"authentication_required"'],
 }
@@ -51,7 +54,7 @@ def script_of(page):
 
 def commands_of(page):
     pattern = r"^(?: {4,}(?:[A-Z_]+=\S+ )?(?:payonce|\./run)|payonce) ([a-z].*)$"
-    lines = re.findall(pattern, page.read_text(), re.MULTILINE)
+    lines = re.findall(pattern, page.read_text().replace("\\\n", ""), re.MULTILINE)
     return [line for line in lines if not any(f"{line} ".startswith(f"{each} ") for each in ELSEWHERE)]
 
 
@@ -88,12 +91,19 @@ class Reader:
         self.stack, self.receiver = stack, receiver
         self.variables = stack.settings | {"PAYONCE_URL": stack.url, "PAYONCE_API_KEY": stack.merchant.api_key}
         self.provider_id = stack.merchant.provider_id
+        self.printed = ""
+
+    def first_id(self, prefix):
+        """As an earlier command of the page showed it."""
+        return re.search(rf"\b{prefix}_\w{{26}}", self.printed)[0]
 
     def fill_in(self, text):
         placeholders = {
             r"\bMERCHANT_ID\b|(?<=--merchant )ID\b": lambda _: self.stack.merchant.id,
             r"\bPROVIDER_ID\b": lambda _: self.provider_id,
             r"\bPAYMENT_ID\b": lambda _: self.stack.client.pay(1999, "pm_card_visa", key="a-payment"),
+            r"\bBANK_ID\b": lambda _: self.first_id("bnk"),
+            r"\bFILE_ID\b": lambda _: self.first_id("dsf"),
             r"\bCASE_ID\b": lambda _: self.case_id(),
             r"\bACTION\b": "dismiss",
             r"\bBACKUP_DATE\b": str(datetime.now(UTC).date()),
@@ -132,6 +142,7 @@ class Reader:
         typed = "a long enough password\n" * 2
         result = CliRunner().invoke(cli, args, typed, self.variables | secrets, catch_exceptions=False)
         assert result.exit_code == 0, f"payonce {line}\n{result.output}"
+        self.printed += result.stdout
         if adding:
             self.provider_id = re.search(r"prov_\w+", result.stdout)[0]
         if output_file:
@@ -147,6 +158,14 @@ def test_the_page_runs_as_written(stack, receiver, page, tmp_path, monkeypatch):
     if page.name == "month-end.md":
         Path("january.csv").write_text(stack.provider.report())
         reader.run_command("ledger head > head-2025-12.txt")
+    if page.name == "banks.md":
+        bank = BankAccount("DE89370400440532013000")
+        bank.book(-125_000, "Landlord", "Rent")
+        Path("march.xml").write_text(bank.statement())
+        Path("umsaetze.csv").write_text(f"Buchungstag;Text;Betrag;Saldo\n{bank.today};Rent;-1.250,00;-1.250,00\n")
+    first = [line for line in commands_of(page) if line.startswith("banks add ")]
+    for line in first:
+        reader.run_command(line)
 
     result = reader.run_script(script)
 
@@ -157,4 +176,5 @@ def test_the_page_runs_as_written(stack, receiver, page, tmp_path, monkeypatch):
     assert [text for text in PRINTED.get(page.name, []) if text not in result.stdout] == []
     assert "null" not in result.stdout.splitlines()
     for line in commands_of(page):
-        reader.run_command(line)
+        if line not in first:
+            reader.run_command(line)
