@@ -71,12 +71,13 @@ _DEADLINE = (
     "coalesce(expires_at, CASE WHEN checkout IS NULL THEN {since} + make_interval(secs => :challenge_seconds) END)"
 )
 
-# A provider that names no deadline for a hold has let it go after a month.
+# A provider that names no deadline for a hold has let it go after a month. A paused account's shoppers are left
+# alone: ending a page can take no call, and after a restore it may have been paid.
 _SHOULD_EXPIRE = f"""
     SELECT p.id FROM payments p
     WHERE (p.state IN ('created', 'submitted') AND p.expires_at < now()
            OR p.state = 'requires_action' AND {_DEADLINE.format(since="p.state_since")} < now()
-               AND p.provider_id <> ALL(:ends_its_own_challenges)
+               AND p.provider_id <> ALL(:ends_its_own_challenges) AND p.provider_id <> ALL(:paused)
            OR p.state = 'authorised' AND coalesce(p.capture_before, p.state_since + interval '31 days') < now())
       AND p.closing_as IS NULL AND {_no_open_case("p.id")}
       AND NOT EXISTS (
@@ -169,6 +170,7 @@ def sweep(engine: Engine, settings: Settings) -> Swept:
     limits = {
         "cannot_be_asked": [each for each, adapter in adapters.items() if not adapter.can_look_up],
         "ends_its_own_challenges": [each for each, adapter in adapters.items() if not adapter.can_cancel_challenge],
+        "paused": [each.id for each in accounts if each.paused_reason is not None],
         # Where only a webhook can bring the result, its absence is news much sooner.
         "webhook_seconds": min(6 * settings.escalate_after_seconds, settings.overdue_after_seconds),
         "stuck_seconds": settings.stuck_after_seconds,

@@ -268,7 +268,6 @@ def test_money_at_paypal_after_a_restore_opens_a_case_for_its_payment(world, sho
         second.hear_webhooks()
     else:
         world.cli("settlements", "pull", "--provider", second.account.id)
-        shop.post(f"/v1/payments/{payment_id}/cancel")
     world.ask_again()
 
     assert (shop.calls(), second.moved()) == ([], [1999])

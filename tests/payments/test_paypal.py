@@ -369,6 +369,19 @@ def test_removing_an_account_from_one_customer_leaves_it_to_another(world, shop,
     assert shop.pay(customer_id=staying, off_session=True)["status"] == "captured"
 
 
+def test_a_page_does_not_expire_while_its_account_is_paused(world, shop):
+    payment = shop.pay(**HOSTED, expires_at=(datetime.now(UTC) + timedelta(hours=1)).isoformat())
+    world.cli("providers", "pause", shop.account.id)
+    world.age(2 * HOUR)
+
+    world.sweep()
+    assert shop.payment(payment["id"])["state"] == "requires_action"
+
+    world.cli("providers", "resume", shop.account.id)
+    world.sweep()
+    assert shop.payment(payment["id"])["state"] == "expired"
+
+
 def test_a_set_up_that_is_left_expires_with_its_token(world, shop):
     setup = shop.set_up(shop.add_customer(), **HOSTED)
     assert come_back(shop, setup)["status"] == "requires_action"

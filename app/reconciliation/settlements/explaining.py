@@ -80,7 +80,8 @@ def explain_open_lines(conn: Connection, account: ProviderAccount, due_until: da
     for line in db.stream(conn, _WITHOUT_A_JOURNAL, **sql.scope(account), due_until=due_until):
         if line.reference is None:
             conn.execute(_NAME_BY_AMOUNT, sql.scope(account) | {"key": line.key})
-            continue
+            if line.kind != LineKind.CAPTURE:
+                continue
         with by_itself(conn, line) as errors:
             _explain(conn, account, line, wait, actor)
         if any(db.caused_by(error, LockNotAvailable) for error in errors):
@@ -105,7 +106,10 @@ def _explain(conn: Connection, account: ProviderAccount, line: AnyRow, wait: str
     usual = conn.scalar(_WAIT_FOR_LOCKS, {"wait": wait})
     loading.lock(conn, [line.payment_id])
     conn.execute(_WAIT_FOR_LOCKS, {"wait": usual})
-    if _is_expected(account, loading.read(conn, {line.payment_id: []})[line.payment_id], line):
+    record = loading.read(conn, {line.payment_id: []})[line.payment_id]
+    # A capture with no name cannot be booked. But if it was made at a fallback, no other charge may follow it.
+    is_usable = line.reference is not None or record.payment.provider_id != account.id
+    if is_usable and _is_expected(account, record, line):
         guard.apply(
             conn,
             line.payment_id,
@@ -163,7 +167,7 @@ def _amount(line: AnyRow) -> int:
 
 
 def _try_of(line: AnyRow) -> tuple[str, int]:
-    later = _LATER_TRY.fullmatch(line.reference)
+    later = _LATER_TRY.fullmatch(line.reference or "")
     return (later[1], int(later[2])) if later else (line.reference, 1)
 
 
