@@ -171,4 +171,15 @@ def upgrade() -> None:
             RETURN NEW;
         END $$;
         CREATE TRIGGER closing_waits BEFORE INSERT ON closed_months FOR EACH ROW EXECUTE FUNCTION check_closing();
+
+        -- Unless pg_temp is named last, a temporary table called `closed_months` would hide every closing.
+        DO $$
+        DECLARE
+            name text;
+        BEGIN
+            FOREACH name IN ARRAY ARRAY['books_open_from', 'check_month', 'stop_back_dating', 'check_closing'] LOOP
+                EXECUTE 'ALTER FUNCTION ' || name || ' SET search_path = ' || quote_ident(current_schema())
+                    || ', pg_temp';
+            END LOOP;
+        END $$;
     """)

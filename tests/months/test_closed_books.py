@@ -52,6 +52,15 @@ def until_one_waits(world):
         time.sleep(0.002)
 
 
+def test_a_temporary_table_cannot_hide_a_closing(world, books):
+    close(books, JANUARY)
+
+    with world.engine.connect() as conn:
+        conn.exec_driver_sql("CREATE TEMPORARY TABLE closed_months (LIKE closed_months) ON COMMIT DROP")
+        with pytest.raises(exc.IntegrityError, match="closed month"):
+            post_raw(conn, books)
+
+
 def test_raw_sql_cannot_date_a_journal_in_a_closed_month_or_reopen_one(world, books):
     other = world.add_shop("Other")
     fund(other, "suspense", 1)
