@@ -16,7 +16,6 @@ AUDIT_FULL = Topic("audit_full", queue="maintenance")
 REPORT = Topic("report", queue="maintenance")
 SETTLEMENT_PULL = Topic("settlement_pull", queue="maintenance")
 SETTLEMENT_REVIEW = Topic("settlement_review", queue="maintenance")
-BANK_REVIEW = Topic("bank_review", queue="maintenance")
 PRUNE = Topic("prune", queue="maintenance")
 
 QUEUES = ("provider", "inbox", "webhooks", "maintenance")

@@ -40,7 +40,12 @@ def jobs(engine: Engine, settings: Settings) -> list[Job]:
         Job(topics.AUDIT_FULL, _DAY_SECONDS, partial(audit.audit_all, engine)),
         # Hourly, so that a day which could not be fetched is tried again. Most runs find nothing to do.
         Job(topics.SETTLEMENT_PULL, 3600, partial(pulling.pull_finished_days, engine, settings)),
-        Job(topics.SETTLEMENT_REVIEW, 5 * sweep_seconds, partial(pulling.review_differences, engine, settings)),
-        Job(topics.BANK_REVIEW, 5 * sweep_seconds, partial(reviewing.review_all, engine, settings)),
+        Job(topics.SETTLEMENT_REVIEW, 5 * sweep_seconds, partial(_review, engine, settings)),
         Job(topics.PRUNE, 3600, partial(pruning.prune, engine, settings)),
     ]
+
+
+def _review(engine: Engine, settings: Settings) -> None:
+    """One job, since the last release's workers would crash on a topic that they do not know."""
+    pulling.review_differences(engine, settings)
+    reviewing.review_all(engine, settings)

@@ -25,7 +25,7 @@ def pay_out(world, shop, tmp_path):
 
 
 def review(world):
-    [job] = [each for each in jobs(world.engine, world.settings) if each.topic == topics.BANK_REVIEW]
+    [job] = [each for each in jobs(world.engine, world.settings) if each.topic == topics.SETTLEMENT_REVIEW]
     job.run()
     return world.open_cases()
 

@@ -48,6 +48,12 @@ def test_a_database_outage_in_a_handler_does_not_count_against_the_row(world, sh
     assert (row.crashes, world.open_cases()) == (0, [])
 
 
+def test_beat_offers_no_job_that_a_worker_of_the_last_release_would_crash_on(world):
+    known = "sweep seal feed audit_recent audit_full settlement_pull settlement_review prune"
+
+    assert {job.topic.name for job in jobs(world.engine, world.settings)} <= set(known.split())
+
+
 def test_two_beats_run_each_job_once_a_period(world, monkeypatch):
     every_job = jobs(world.engine, world.settings)
 
