@@ -21,6 +21,7 @@ _MAX_NAME, _MAX_TEXT = 70, 140
 _NOT_ALLOWED = re.compile(r"[^A-Za-z0-9/?:().,'+-]+")
 # Banks change the case of a reference, drop its hyphen, and wrap it.
 _ONE_OF_OUR_IDS = re.compile(r"(ds[bf])-?(0[0-9a-hjkmnp-tv-z]{25})")
+_PREFIX_OF_AN_ID = re.compile(r"d ?s ?[bf] ?-? ?(?=0(?: ?[0-9a-hjkmnp-tv-z]){25})", re.IGNORECASE)
 
 
 def bank_form(our_id: str) -> str:
@@ -35,7 +36,8 @@ def ids_in(text: str) -> list[str]:
 
 
 def in_its_characters(text: str) -> str:
-    return _NOT_ALLOWED.sub(" ", anyascii(text).replace("&", "+")).strip()
+    """An id of ours loses its prefix, or a statement would name that disbursement too."""
+    return _PREFIX_OF_AN_ID.sub("ID ", _NOT_ALLOWED.sub(" ", anyascii(text).replace("&", "+"))).strip()
 
 
 def require_debtor(bank: Bank) -> None:

@@ -70,3 +70,12 @@ def test_our_ids_are_found_as_banks_print_them():
     for printed in (sent, sent.lower(), sent.replace("-", ""), f"EREF+{sent[:20]}\n{sent[20:]}SVWZ+{sent} Week 5"):
         assert sepa.ids_in(printed) == [ours]
     assert sepa.ids_in(sent[:-1]) == []
+
+
+@pytest.mark.parametrize("form", [str, sepa.bank_form, " ".join])
+def test_a_payment_names_no_id_but_its_own_whatever_its_name_and_reference(form):
+    content = written(name=f"A {form(new_id('dsf'))}", reference=f"Replaces {form(new_id('dsb'))}")
+
+    for own, text in zip(texts(content, "EndToEndId"), texts(content, "Ustrd"), strict=True):
+        assert (sepa.ids_in(text), "Replaces" in text) == (sepa.ids_in(own), True)
+    assert sepa.ids_in("|".join(texts(content, "Nm"))) == []
