@@ -20,11 +20,13 @@ from app.operations.model import Operation
 from app.providers.contract import Kind
 
 _DESTINATIONS = text("""
-    SELECT id, account, (
-        SELECT min(c.id) FROM cases c
-        WHERE c.status = 'open' AND c.kind = 'disbursement_returned' AND c.evidence ->> 'destination' = t.id
-    ) AS case_id
-    FROM destinations t WHERE merchant_id = :merchant_id AND currency = :currency AND status = 'active' ORDER BY account
+    SELECT id FROM destinations
+    WHERE merchant_id = :merchant_id AND currency = :currency AND status = 'active' ORDER BY account
+""")
+_OPEN_RETURN = text("""
+    SELECT min((SELECT id FROM cases WHERE subject = d.id AND kind = 'disbursement_returned' AND status = 'open'))
+    FROM disbursements d
+    WHERE merchant_id = :merchant_id AND account = :account AND destination_id = :id AND amount_returned > 0
 """)
 
 
@@ -65,14 +67,15 @@ def run(
         require_merchant(conn, merchant_id)
         pausing.require_running(conn, merchant_id)
         db.lift_timeouts(conn)
-        listed = conn.execute(_DESTINATIONS, {"merchant_id": merchant_id, "currency": currency}).all()
+        listed = conn.scalars(_DESTINATIONS, {"merchant_id": merchant_id, "currency": currency}).all()
 
-    def pay(destination_id: str, case_id: str | None, conn: Connection) -> Due | None:
+    def pay(destination_id: str, conn: Connection) -> Due | None:
         destination = store.get(conn, Destination, destination_id)
         if (amount := _held_under_lock(conn, destination)) < max(minimum, 1):
             return None
         due = partial(Due, destination.account, destination.id, amount)
-        if case_id:
+        # After the balance, so that a return which is in it cannot be missed.
+        if case_id := conn.scalar(_OPEN_RETURN, vars(destination)):
             return due(skipped=f"Its last disbursement came back: see {case_id}.")
         try:
             record = _checked(conn, destination, amount, None, actor)
@@ -83,8 +86,8 @@ def run(
         guard.create(conn, record, actor=actor)
         return due(id=record.disbursement.id)
 
-    for row in listed:
-        if found := db.transact(engine, partial(pay, row.id, row.case_id)):
+    for destination_id in listed:
+        if found := db.transact(engine, partial(pay, destination_id)):
             yield found
 
 

@@ -4,10 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from app.disbursements import intake
 from app.disbursements.sepa import bank_form
 from app.ids import new_id
 from tests.banks.statements import camt, csv, detail, mt940
-from tests.disbursements.sellers import IN_PROGRESS, disburse, make_file, seller_by_bank, shown
+from tests.disbursements.sellers import IN_PROGRESS, disburse, earn, make_file, seller_by_bank, shown
 
 TODAY = datetime.now(UTC).date()
 TOMORROW = TODAY + timedelta(1)
@@ -98,3 +99,33 @@ def test_an_id_of_ours_that_we_lack_pauses_disbursements(world, shop, take):
     assert (mismatch["kind"], mismatch["reference"]) == ("unknown_disbursement", lost)
     assert world.count("merchants", "disbursements_paused_reason IS NOT NULL") == 1
     assert "Mustermann" not in str(shop.events())
+
+
+def test_a_credit_with_an_id_that_we_lack_pauses_nothing_since_anyone_can_send_one(world, take):
+    lost = bank_form(new_id("dsb"))
+    [mismatch] = take(csv([(TODAY, 1, f"AC04 {lost}")])).json["mismatches"]
+    assert (mismatch["kind"], world.count("merchants", "disbursements_paused_reason IS NULL")) == ("entry_differs", 1)
+
+    take(csv([(TOMORROW, -1000, lost)], opening=1))
+    assert world.count("merchants", "disbursements_paused_reason IS NULL") == 0
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (1, 2, 0)], ids=str)
+def test_a_file_that_came_back_and_was_uploaded_again_is_paid_in_any_order(world, take, sent, order):
+    days = [(-2000, 0), (2000, -2000), (-2000, 0)]
+    for number in order:
+        amount, opening = days[number]
+        take(camt([(TODAY + timedelta(number), amount, sent.file)], opening=opening))
+    assert (sent.standing(), world.open_cases()) == ([PAID, PAID], ["debited_twice"])
+
+    take(camt([(TODAY + timedelta(3), 1000, sent.first)], opening=-2000))
+    assert sent.standing() == [RETURNED, PAID]
+
+
+def test_a_run_skips_money_that_came_back_after_it_began(world, shop, take, sent):
+    earn(shop, "seller:1", 5)
+    run = intake.run(world.engine, shop.id, "EUR", actor="test")
+    assert next(run).id
+
+    take(csv([(TODAY, -1000, sent.second), (TOMORROW, 1000, sent.second)]))
+    assert [(each.id, "came back" in str(each.skipped)) for each in run] == [(None, True)]

@@ -145,7 +145,7 @@ def test_what_a_claim_says(claim, reading):
         ([-1, 1, 1], ["left", "came_back", "credited_again"]),
         ([1, -1], ["came_back", "left"]),
         ([-1, -1, 1, 1], ["left", "debited_again", "copy_came_back", "came_back"]),
-        ([-1, 1, -1], ["left", "came_back", "debited_again"]),
+        ([-1, 1, -1, -1], ["left", "came_back", "left_again", "debited_again"]),
     ],
 )
 def test_what_each_further_entry_means(amounts, meanings):

@@ -74,6 +74,12 @@ def left_the_bank(record: Record, at: datetime) -> None:
         _paid(record, "A bank statement shows the disbursement.", at=at)
 
 
+def left_again(record: Record, at: datetime) -> None:
+    """A statement shows a debit after its return, as when a file that came back is uploaded once more."""
+    _move(record, "paid", "A bank statement shows it again after its return.", at=at, failure=None, amount_returned=0)
+    record.close_case(CaseKind.DISBURSEMENT_RETURNED, "The bank paid it again.")
+
+
 def came_back(record: Record, at: datetime, reason: str | None) -> None:
     """A statement shows its return. That it had left follows from this."""
     ours = record.disbursement

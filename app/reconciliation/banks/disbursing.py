@@ -21,6 +21,7 @@ from app.reconciliation.banks.statements import Claim
 
 _BATCH = 500
 _AGAIN: Mapping[Meaning, str] = {
+    "left_again": "The bank debited {name} again on {day}, after its return. It is booked as paid.",
     "debited_again": "The bank debited {name} again on {day}. Only the first debit is booked.",
     "copy_came_back": "On {day} the bank gave back one of its debits of {name}. The wallet is unchanged.",
     "credited_again": "The bank returned {name} again on {day}. Only the first return is booked.",
@@ -116,6 +117,8 @@ def _count(found: _Findings, record: Record, bank: Bank, entry_id: str, day: dat
     elif meaning == "came_back":
         outcomes.came_back(record, at, claim.return_reason)
     else:
+        if meaning == "left_again":
+            outcomes.left_again(record, at)
         # A file that the bank ran twice gets one case, however many disbursements it has.
         whole = ours.file_id or ours.id
         name = whole if abs(claim.amount) != ours.amount else ours.id
@@ -128,7 +131,13 @@ def _count(found: _Findings, record: Record, bank: Bank, entry_id: str, day: dat
 
 def _note_misfits(found: _Findings, reading: Reading, bank: Bank, entry_id: str, day: date, claim: Claim) -> None:
     evidence = _evidence(bank, entry_id, day, claim)
-    found.lost += [(name, evidence) for name in reading.lost]
+    if claim.amount < 0:
+        found.lost += [(name, evidence) for name in reading.lost]
+    elif reading.lost:
+        # It pauses nothing: anyone can send such a credit, and money that came back was not paid out.
+        summary = f"On {day} the bank credited what reads as the return of a disbursement that we have no record of."
+        unknown = evidence | {"reference": reading.lost[0]}
+        found.problems.append(Problem(CaseKind.ENTRY_DIFFERS, f"statement:{entry_id}", summary, unknown))
     if reading.differs:
         first, more = reading.differs[0], len(reading.differs) - 1
         moved = f"{'debited' if claim.amount < 0 else 'credited'} {money.display(abs(claim.amount), bank.currency)}"

@@ -47,13 +47,15 @@ def read(claim: Claim, known: Mapping[str, Named], bank: Bank) -> Reading:
     return Reading(differs=names, expected=sum(known[name].amount for name in names), lost=lost)
 
 
-Meaning = Literal["left", "came_back", "debited_again", "copy_came_back", "credited_again"]
+Meaning = Literal["left", "came_back", "left_again", "debited_again", "copy_came_back", "credited_again"]
 
 
 def meaning(amount: int, debits: int, credits: int) -> Meaning:
-    """Of one more entry for a disbursement that has had so many. A bank that debits twice may take one back."""
+    """Of one more entry for a disbursement that has had so many. In any order, it is paid if the debits are more."""
     if amount < 0:
-        return "debited_again" if debits else "left"
+        if not debits:
+            return "left"
+        return "left_again" if debits == credits else "debited_again"
     if credits + 1 < debits:
         return "copy_came_back"
     return "came_back" if credits < max(debits, 1) else "credited_again"
