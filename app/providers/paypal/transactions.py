@@ -109,7 +109,8 @@ def _transactions(client: Client, first: datetime, last: datetime) -> Iterator[_
 
 
 def _all_pages(client: Client, start: datetime, end: datetime, first_page: _Page) -> Iterator[_Transaction]:
-    later = (_require(_fetch(client, start, end, number)) for number in range(2, first_page.total_pages + 1))
+    pages = min(first_page.total_pages, first_page.total_items, MAX_ROWS)
+    later = (_require(_fetch(client, start, end, number)) for number in range(2, pages + 1))
     count = 0
     for page in itertools.chain([first_page], later):
         if page.last_refreshed_datetime < end:

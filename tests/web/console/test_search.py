@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import random
 import re
 
 import pytest
@@ -275,3 +276,20 @@ def test_a_row_is_whole_and_the_way_back_keeps_the_search(screen, world, shop):
     screen.page.get_by_role("link", name=payment["id"]).click()
     assert screen.click("Back to the list", "link") == listed
     assert screen.page.get_by_label("last four digits").input_value() == "order-2026"
+
+
+def test_anything_typed_into_a_list_gets_a_page_or_a_clear_refusal(shop, ada):
+    shop.pay(reference="order-1")
+    dice = random.Random(1)
+    pieces = ["", " ", "%", "\\", "'", "\0", "é💳", "-", "1", "9" * 30, "1,5", "1e9", "NaN", "²", "2026-02-30", "0001-01-01"]
+    pieces += ["9999-12-31", "pay_", "dsb_", "usd", "JPY", "a@b", "order"]
+    fields = ["q", "amount", "currency", "day", "state", "status", "cursor", "merchant", "provider", "wallet", "at"]
+    statuses = set()
+
+    for _ in range(250):
+        query = {name: "".join(dice.choices(pieces, k=dice.randint(1, 2))) for name in dice.sample(fields, 2)}
+        reply = ada.get(f"/{dice.choice(['payments', 'customers', 'disputes', 'disbursements', 'accounts'])}", **query)
+        assert reply.status_code < 500, query
+        statuses.add(reply.status_code)
+
+    assert {200, 422} <= statuses
