@@ -5,8 +5,9 @@ import os
 import pwd
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from app.errors import UsageError
 from payonce.sandbox import programs
@@ -18,12 +19,20 @@ SUPERUSER = "payonce"
 OPEN_FILES = Path("/proc/self/fd")
 # The caller's secrets, PG* variables and locale are kept from the server.
 ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}
+# The same for both servers of a pair, since they swap roles. No commit is acknowledged until both have it.
+_REPLICATED = (
+    "--cluster_name=payonce",
+    "--synchronous_standby_names=payonce",
+    "--wal_keep_size=64MB",
+    "--wal_retrieve_retry_interval=100ms",
+)
 
 
 class Cluster:
     """A cluster in `home/data`. All of `home` belongs to the user that PostgreSQL runs as."""
 
-    def __init__(self, home: Path, supervisor: Supervisor, durable: bool) -> None:
+    def __init__(self, home: Path, port: int, supervisor: Supervisor, durable: bool) -> None:
+        self.name, self.port = home.name, port
         self._home = home
         self._supervisor = supervisor
         self._durable = durable
@@ -38,6 +47,8 @@ class Cluster:
         self._way_in = OPEN_FILES / str(self._descriptor) if self._run_as and OPEN_FILES.is_dir() else home
 
     def close(self) -> None:
+        # A standby has every commit, so the folder can be started again whichever role it ended in.
+        (self._home / "data" / "standby.signal").unlink(missing_ok=True)
         os.close(self._descriptor)
 
     def take_over(self) -> None:
@@ -67,20 +78,38 @@ class Cluster:
         (self._home / "password").unlink()
         (self._home / "draft").rename(self._home / "data")
 
-    def start(self, port: int) -> None:
+    def become_standby_of(self, primary: Self, password: str) -> None:
+        """Replace the data with a copy of the primary's."""
+        if (self._home / "data").exists():
+            shutil.rmtree(self._home / "data")
+        copy = self._command(
+            "pg_basebackup",
+            f"--pgdata={self._way_in}/data",
+            f"--host={HOST}",
+            f"--port={primary.port}",
+            f"--username={SUPERUSER}",
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-manifest",
+            "--no-sync",
+        )
+        self._supervisor.run("pg_basebackup", replace(copy, env=ENVIRONMENT | {"PGPASSWORD": password}))
+
+    def start(self, *, replicated: bool) -> None:
         flush = "on" if self._durable else "off"
         postgres = self._command(
             "postgres",
             f"-D{self._way_in}/data",
-            f"--port={port}",
+            f"--port={self.port}",
             f"--listen_addresses={HOST}",
             "--unix_socket_directories=",
             "--max_connections=300",
             "--timezone=UTC",
             f"--fsync={flush}",
             f"--full_page_writes={flush}",
+            *(_REPLICATED if replicated else ()),
         )
-        self._supervisor.start("postgres", postgres)
+        self._supervisor.start(self.name, postgres)
 
     def _command(self, program: str, *args: str) -> Command:
         return Command(

@@ -20,9 +20,10 @@ from payonce.sandbox import programs
 from payonce.sandbox.files import write_private
 from payonce.sandbox.ports import HOST, free_port
 from payonce.sandbox.postgres import SUPERUSER, Cluster
-from payonce.sandbox.supervisor import Command, Supervisor
+from payonce.sandbox.supervisor import Command, ProcessFailed, Supervisor
 
 DATABASE = "payonce"
+_STANDBY_HAS = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync' AND flush_lsn >= CAST(%s AS pg_lsn)"
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,18 @@ class Servers:
     """Both servers on loopback, behind a password, for the length of a `with` block.
 
     `durable=False` turns fsync off, for data that need not survive a crash of the machine. The
-    servers named in `skip` ("postgres", "redis") wait for their `start_` method.
+    servers named in `skip` ("postgres", "redis") wait for their `start_` method. With `with_standby`,
+    PostgreSQL has a synchronous standby, and `database_url` lists both.
     """
 
-    def __init__(self, data_dir: Path, durable: bool = True, skip: Collection[str] = ()) -> None:
+    def __init__(
+        self, data_dir: Path, durable: bool = True, skip: Collection[str] = (), with_standby: bool = False
+    ) -> None:
         self.data_dir = data_dir.absolute()
         self.supervisor = Supervisor(self.data_dir / "logs")
         self._durable = durable
         self._skip = skip
+        self._with_standby = with_standby
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -53,6 +58,9 @@ class Servers:
             self._resources.enter_context(_claim(self.data_dir))
             self._resources.enter_context(self.supervisor)
             self._access = _load_access(self.data_dir / "servers.json")
+            self.postgres_ports = {"postgres": self._access.postgres_port}
+            if self._with_standby:
+                self.postgres_ports["postgres-2"] = free_port()
             if "postgres" not in self._skip:
                 self.start_postgres()
             if "redis" not in self._skip:
@@ -65,7 +73,8 @@ class Servers:
 
     @property
     def database_url(self) -> str:
-        return f"postgresql://{SUPERUSER}:{self._access.password}@{HOST}:{self._access.postgres_port}/{DATABASE}"
+        hosts = ",".join(f"{HOST}:{port}" for port in self.postgres_ports.values())
+        return f"postgresql://{SUPERUSER}:{self._access.password}@{hosts}/{DATABASE}"
 
     @property
     def redis_url(self) -> str:
@@ -77,22 +86,32 @@ class Servers:
 
     def program(self, name: str) -> Path:
         """A tool that came with one of the servers, such as pg_dump or redis-cli."""
-        return (self._redis_server.parent if name.startswith("redis") else self._cluster.bin_dir) / name
+        return (self._redis_server.parent if name.startswith("redis") else self._primary.bin_dir) / name
 
     def start_postgres(self) -> None:
-        self._cluster.create_if_missing(self._access.password)
-        self._cluster.start(self._access.postgres_port)
+        self._primary.create_if_missing(self._access.password)
+        self._primary.start(replicated=self._with_standby)
         self.supervisor.wait_until(self._postgres_answers, "PostgreSQL to start")
-        with self._connect() as conn:
+        if self._with_standby:
+            self._ensure_standby()
+        with self._connect(self._primary) as conn:
             if not conn.execute("SELECT 1 FROM pg_database WHERE datname = %s", [DATABASE]).fetchone():
                 conn.execute(f"CREATE DATABASE {DATABASE}")
 
     def stop_postgres(self) -> None:
-        self.supervisor.stop("postgres")
+        self.supervisor.stop(self._primary.name)
 
     def crash_postgres(self) -> None:
         """End every server process at once, with no checkpoint, so that the next start recovers from the log."""
-        self.supervisor.end("postgres", signal.SIGQUIT)
+        self.supervisor.end(self._primary.name, signal.SIGQUIT)
+
+    def promote_standby(self) -> None:
+        """After `crash_postgres`. Commits wait until the crashed server has been made the new standby."""
+        self._clusters.reverse()
+        with self._connect(self._primary) as conn:
+            if conn.execute("SELECT pg_promote()").fetchone() != (True,):
+                raise ProcessFailed("The standby was not promoted.")
+        self._ensure_standby()
 
     def start_redis(self) -> None:
         """Start Redis empty: it holds nothing that PostgreSQL cannot give again."""
@@ -118,22 +137,42 @@ class Servers:
             client.flushall()
 
     @cached_property
-    def _cluster(self) -> Cluster:
-        cluster = Cluster(self.data_dir / "postgres", self.supervisor, self._durable)
-        self._resources.callback(cluster.close)
-        cluster.take_over()
-        return cluster
+    def _clusters(self) -> list[Cluster]:
+        """The primary is first."""
+        clusters = []
+        for name, port in self.postgres_ports.items():
+            cluster = Cluster(self.data_dir / name, port, self.supervisor, self._durable)
+            self._resources.callback(cluster.close)
+            cluster.take_over()
+            clusters.append(cluster)
+        return clusters
+
+    @property
+    def _primary(self) -> Cluster:
+        return self._clusters[0]
+
+    def _ensure_standby(self) -> None:
+        primary, standby = self._clusters
+        if not self.supervisor.is_running(standby.name):
+            standby.become_standby_of(primary, self._access.password)
+            standby.start(replicated=True)
+        # Recovery shows commits that the standby may lack, and a failover before it has them would take them back.
+        with self._connect(primary) as conn:
+            written = conn.execute("SELECT CAST(pg_current_wal_flush_lsn() AS text)").fetchone()
+            self.supervisor.wait_until(lambda: conn.execute(_STANDBY_HAS, written).fetchone(), "the standby to follow")
 
     @cached_property
     def _redis_server(self) -> Path:
         return programs.find(programs.REDIS, run_as={}).server
 
-    def _connect(self) -> psycopg.Connection:
-        return psycopg.connect(self.database_url, dbname="postgres", autocommit=True, connect_timeout=5)
+    def _connect(self, to: Cluster) -> psycopg.Connection:
+        return psycopg.connect(
+            self.database_url, host=HOST, port=to.port, dbname="postgres", autocommit=True, connect_timeout=5
+        )
 
     def _postgres_answers(self) -> bool:
         try:
-            with self._connect():
+            with self._connect(self._primary):
                 return True
         except psycopg.OperationalError:
             return False

@@ -69,6 +69,8 @@ class Stack:
     With `copies=2` the supervisor also has `web-2`, `relay-2` and so on, and each web has its own port.
     With `with_shop`, it has the example shop as `shop`, at `shop_url`.
     With `with_paypal`, the merchant has a PayPal account beside its Stripe and Adyen ones.
+    With `with_standby`, PostgreSQL has a synchronous standby.
+    The `payonce` command is that of the checkout at `root`. The simulator is always this one's.
     """
 
     def __init__(
@@ -82,15 +84,19 @@ class Stack:
         copies: int = 1,
         with_shop: bool = False,
         with_paypal: bool = False,
+        with_standby: bool = False,
+        root: Path = IMPORT_ROOT,
     ) -> None:
         if with_shop:
             shop.require()
-        self.servers = Servers(data_dir, durable, skip={"postgres", "redis"})
+        self.servers = Servers(data_dir, durable, skip={"postgres", "redis"}, with_standby=with_standby)
+        self.root = root
         self.supervisor = self.servers.supervisor
         self.data_dir = self.servers.data_dir
         self.env_file = self.data_dir / "env"
         self.settings = dict(settings or {})
         self.processes = {kind: [kind, *(f"{kind}-{n}" for n in range(2, copies + 1))] for kind in PROCESS_KINDS}
+        self.urls: dict[str, str] = {}
         self.shop_url: str | None = None
         self._with_shop = with_shop
         self._with_paypal = with_paypal
@@ -136,14 +142,26 @@ class Stack:
 
     def command(self, *args: str) -> Command:
         """`payonce ARGS` with this stack's settings, for the supervisor to run."""
-        return self._python("payonce", *args)
+        return replace(self._python("payonce", *args), popen_options={"cwd": self.root})
+
+    def process_command(self, kind: str, name: str) -> Command:
+        options = ["--bind", self.urls[name].removeprefix("http://")] if kind == "web" else []
+        return self.command(kind, *options)
+
+    def is_ready(self, kind: str, name: str, log_offset: int = 0) -> bool:
+        """For a process that was started again, `log_offset` is how long its log was then."""
+        if kind == "web":
+            return answers(f"{self.urls[name]}/readyz")
+        with self.supervisor.log_path(name).open("rb") as log:
+            log.seek(log_offset)
+            return f"{kind}_ready".encode() in log.read()
 
     def call(self, *args: str, **variables: str) -> Json:
         """Run `payonce ARGS` to its end, and return what it reported if it was given --json."""
         result = subprocess.run(
             self.command(*args).argv,
             env={**self._environment(), **variables},
-            cwd=IMPORT_ROOT,
+            cwd=self.root,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -158,7 +176,8 @@ class Stack:
         return {}
 
     def connect(self) -> psycopg.Connection:
-        return psycopg.connect(self.settings["DATABASE_URL"].replace("+psycopg://", "://", 1), autocommit=True)
+        url = self.settings["DATABASE_URL"].replace("+psycopg://", "://", 1)
+        return psycopg.connect(url, autocommit=True, target_session_attrs="primary")
 
     def _start_servers(self) -> None:
         # A shell that has sourced an earlier run's env file still means this folder's servers.
@@ -183,14 +202,11 @@ class Stack:
         return url
 
     def _start_processes(self) -> None:
-        self.urls: dict[str, str] = {}
+        ports = {name: free_port(self._port if name == "web" else None) for name in self.processes["web"]}
+        self.urls = {name: f"http://{HOST}:{port}" for name, port in ports.items()}
         for kind, names in self.processes.items():
             for name in names:
-                options = []
-                if kind == "web":
-                    address = f"{HOST}:{free_port(self._port if name == kind else None)}"
-                    self.urls[name], options = f"http://{address}", ["--bind", address]
-                self.supervisor.start(name, self.command(kind, *options))
+                self.supervisor.start(name, self.process_command(kind, name))
         self.url = self.urls["web"]
         self.supervisor.wait_until(
             lambda: all(answers(f"{url}/readyz") for url in self.urls.values()), "the web process to start"

@@ -97,9 +97,15 @@ class Supervisor:
 
     def run(self, name: str, command: Command) -> None:
         """Run a command to its end, which must be a success."""
-        self.start(name, command)
-        if status := self.wait(name):
+        # Under the lock, or a `check` on another thread would take its exit for a death.
+        with self._lock:
+            self.start(name, command)
+            status = self.wait(name)
+        if status:
             raise ProcessDied(name, status, self.log_path(name))
+
+    def is_running(self, name: str) -> bool:
+        return name in self._running
 
     def pid(self, name: str) -> int:
         return self._running[name].pid
