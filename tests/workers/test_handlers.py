@@ -1,7 +1,5 @@
 """What becomes of a row whose handler fails, and the periodic jobs."""
 
-from types import SimpleNamespace
-
 from sqlalchemy import exc
 
 from app import topics
@@ -59,7 +57,7 @@ def test_two_beats_run_each_job_once_a_period(world, monkeypatch):
 
     def runs_after_beats_at(*times):
         for now in times:
-            monkeypatch.setattr(beat, "time", SimpleNamespace(time=lambda now=now: 86400 + now))
+            monkeypatch.setattr(beat, "_now_seconds", lambda _conn, now=now: 86400 + now)
             in_parallel(2, lambda _: [beat.offer(world.engine, job) for job in every_job])
             world.work()
         finished = dict(world.sql("SELECT topic, count(*) FROM outbox WHERE state = 'finished' GROUP BY topic"))
