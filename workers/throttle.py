@@ -94,7 +94,9 @@ class RedisThrottle:
         limit = RateLimitItemPerSecond(account.rate_limit, namespace="payonce")
         if self._limiter.hit(limit, account.id, cost=calls):
             return 0
-        return max(self._limiter.get_window_stats(limit, account.id).reset_time - time.time(), _LEAST_WAIT_SECONDS)
+        wait_seconds = self._limiter.get_window_stats(limit, account.id).reset_time - time.time()
+        # Each call is stamped by its worker's clock, and the wait holds the account for every worker.
+        return min(max(wait_seconds, _LEAST_WAIT_SECONDS), limit.get_expiry())
 
 
 def _keys(account: ProviderAccount) -> tuple[str, str]:

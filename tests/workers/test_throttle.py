@@ -1,10 +1,12 @@
 """The shared rate limit and outage backoff."""
 
 from dataclasses import fields, replace
+from datetime import timedelta
 
 import fakeredis
 import pytest
 import redis
+import time_machine
 
 from app.ids import new_id
 from app.merchants.provider_accounts import ProviderAccount
@@ -148,3 +150,11 @@ def test_a_shopper_overtakes_a_backlog_of_billing(world, shop, client):
 
     assert [movement.amount for movement in shop.provider.movements()][:5] == [1999] * 4 + [777]
     assert world.count("payments", "state = 'created'") > 1990
+
+
+def test_a_worker_whose_clock_is_behind_holds_an_account_for_a_second_at_most(client, account):
+    account = replace(account, rate_limit=1)
+    assert worker(client).permit(account) == 0
+
+    with time_machine.travel(timedelta(minutes=-7)):
+        assert 0 < worker(client).permit(account) <= 1
