@@ -13,11 +13,12 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from app.errors import UsageError
 
 
-def _url(*schemes: str) -> AfterValidator:
+def _url(*schemes: str, lists_hosts: bool = False) -> AfterValidator:
     def check(url: str) -> str:
         try:
             parts = urlsplit(url)
-            valid = parts.scheme in schemes and parts.port != 0
+            hosts = parts.netloc.rpartition("@")[2].split(",") if lists_hosts else [parts.netloc]
+            valid = parts.scheme in schemes and all(urlsplit(f"//{host}").port != 0 for host in hosts)
         except ValueError:  # Its message could quote part of a password.
             valid = False
         if not valid:
@@ -60,7 +61,9 @@ def _names_a_host(url: str) -> str:
     return url
 
 
-PostgresUrl = Annotated[str, _url("postgresql", "postgres", "postgresql+psycopg"), AfterValidator(_libpq_can_read)]
+PostgresUrl = Annotated[
+    str, _url("postgresql", "postgres", "postgresql+psycopg", lists_hosts=True), AfterValidator(_libpq_can_read)
+]
 RedisUrl = Annotated[str, AfterValidator(_encoded_redis_url), _url("redis", "rediss")]
 WebUrl = Annotated[str, _url("https", "http"), AfterValidator(_names_a_host)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]

@@ -50,6 +50,7 @@ def test_a_wrong_setting_is_named_in_one_line_that_does_not_quote_it(tmp_path, v
         ("DATABASE_URL", "postgres://me:p%40ss@db.example:5432/db?sslmode=require"),
         ("DATABASE_URL", "postgresql+psycopg://me@[::1]/db"),
         ("DATABASE_URL", "postgresql:///db?host=/var/run/postgresql"),
+        ("DATABASE_URL", "postgresql://me:p,w@db1:5432,db2:5433/db"),
         ("REDIS_URL", "rediss://:pass@cache.example:6380/2?ssl_cert_reqs=none"),
         ("REDIS_URL", "redis://cache.example"),
     ],
