@@ -24,12 +24,15 @@ def test_failovers_back_and_forth_keep_every_commit(tmp_path):
 
     with Servers(tmp_path, durable=False, skip={"redis"}, with_standby=True) as servers:
         write()
-        for _ in range(2):
+        for _ in range(3):
             servers.crash_postgres()
             servers.promote_standby()
             assert write() == ports
 
-    assert ports[0] == ports[2] != ports[1]
+    assert ports[0] == ports[2] != ports[1] == ports[3]
+    # A failed drill's folder is opened without the second server, which was the primary last.
+    with Servers(tmp_path, durable=False, skip={"redis"}) as servers:
+        assert write() == ports
 
 
 def test_a_cut_proxy_swallows_in_silence_and_works_again_once_mended(tmp_path):
