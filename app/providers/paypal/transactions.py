@@ -32,11 +32,14 @@ _ADVICE = {
 }
 
 
+_Moment = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))]
+
+
 class _Transaction(BaseModel):
     transaction_id: Id
     paypal_reference_id: Annotated[str, Field(pattern=r"^[!-~]{0,255}$")] = ""
     transaction_event_code: Word
-    transaction_initiation_date: AwareDatetime
+    transaction_initiation_date: _Moment
     # Successful, refunded since in whole or in part, pending, denied.
     transaction_status: Literal["S", "V", "F", "P", "D"]
     transaction_amount: Money
@@ -76,7 +79,7 @@ class _Detail(BaseModel):
 
 class _Page(BaseModel):
     transaction_details: list[_Detail] = []
-    last_refreshed_datetime: AwareDatetime
+    last_refreshed_datetime: _Moment
     total_items: int
     total_pages: int
 

@@ -35,7 +35,7 @@ def tag_metadata(tag: Tag) -> dict[str, str | None]:
 
 
 def read_tag(metadata: dict[str, str] | None) -> Tag | None:
-    found = metadata or {}
+    found = {name: value for name, value in (metadata or {}).items() if value.isprintable()}
     if "payonce_installation" not in found or "payonce_payment" not in found:
         return None
     return Tag(found["payonce_installation"], found["payonce_payment"], found.get("payonce_operation"))
