@@ -2,7 +2,7 @@
 
 from payonce.sandbox.simulator.banking import BankAccount
 from payonce.sandbox.simulator.control import Control
-from payonce.sandbox.simulator.records import Call, ControlError, Movement, Payout, Webhook
+from payonce.sandbox.simulator.records import Call, ControlError, Hold, Movement, Payout, Webhook
 from payonce.sandbox.simulator.server import Simulator
 
-__all__ = ["BankAccount", "Call", "Control", "ControlError", "Movement", "Payout", "Simulator", "Webhook"]
+__all__ = ["BankAccount", "Call", "Control", "ControlError", "Hold", "Movement", "Payout", "Simulator", "Webhook"]

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from payonce.sandbox.simulator.faults import SLOW_SECONDS
-from payonce.sandbox.simulator.records import Call, ControlError, Json, Movement, Payout, Webhook
+from payonce.sandbox.simulator.records import Call, ControlError, Hold, Json, Movement, Payout, Webhook
 
 TIMEOUT_SECONDS = 30  # a command waits for the early webhooks that it causes
 
@@ -29,6 +29,10 @@ class Control:
     def movements(self) -> list[Movement]:
         """All the money that moved, oldest first."""
         return [Movement(**row) for row in self._send("movements")]
+
+    def holds(self) -> list[Hold]:
+        """Every hold that was ever placed, oldest first."""
+        return [Hold(**row) for row in self._send("holds")]
 
     def payouts(self) -> list[Payout]:
         """All that was sent to the merchant's bank, oldest first."""

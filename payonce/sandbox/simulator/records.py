@@ -44,6 +44,15 @@ class Movement:
 
 
 @dataclass(frozen=True)
+class Hold:
+    """Money that was set aside on a card. It is open until it is captured, released or lapses."""
+
+    payment_reference: str
+    metadata: dict[str, str]
+    is_open: bool
+
+
+@dataclass(frozen=True)
 class Payout:
     """Money on its way to the merchant's bank, which is told only the sender and the text."""
 

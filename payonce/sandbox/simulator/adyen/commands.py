@@ -19,7 +19,7 @@ from payonce.sandbox.simulator.adyen import (
 )
 from payonce.sandbox.simulator.adyen.objects import PAYMENT, REFUND
 from payonce.sandbox.simulator.provider import Command
-from payonce.sandbox.simulator.records import ControlError, Json
+from payonce.sandbox.simulator.records import ControlError, Hold, Json
 from payonce.sandbox.simulator.webhooks import Endpoint
 
 HEX = re.compile(r"([0-9a-fA-F]{2})+")
@@ -71,6 +71,14 @@ def recapture(account: Account, intent_id: str, same_reference: bool = True) -> 
     notifications.announce(account, "CAPTURE", payment, capture, reason="Transaction Recaptured")
 
 
+def holds(account: Account) -> list[Json]:
+    return [
+        vars(Hold(each["id"], {"payonce_payment": each["reference"]}, each["status"] == "authorised"))
+        for each in objects.every(account, PAYMENT)
+        if each["manual_capture"] and each.get("result", {}).get("resultCode") == "Authorised"
+    ]
+
+
 def catch_up(account: Account) -> None:
     for payment in objects.every(account, PAYMENT):
         payments.lapse_if_due(account, payment)
@@ -88,6 +96,7 @@ COMMANDS: dict[str, Command] = {
     "update_card": stored.update_card,
     "dashboard_remove_method": stored.dashboard_remove_method,
     "finish_processing": finish_processing,
+    "holds": holds,
     "lapse_hold": lapse_hold,
     "fail_capture": fail_capture,
     "recapture": recapture,

@@ -17,7 +17,7 @@ from payonce.sandbox.simulator.paypal import (
     vault,
 )
 from payonce.sandbox.simulator.provider import Command
-from payonce.sandbox.simulator.records import ControlError, Json
+from payonce.sandbox.simulator.records import ControlError, Hold, Json
 
 PAID = ("COMPLETED", "PARTIALLY_REFUNDED", "REFUNDED")
 
@@ -66,6 +66,14 @@ def open_dispute(account: Account, intent_id: str, amount: int | None = None, in
     return str(disputes.start(account, capture, _amount(amount, capture["amount"]), inquiry=inquiry)["id"])
 
 
+def holds(account: Account) -> list[Json]:
+    return [
+        vars(Hold(each["order"], {"payonce_payment": each["custom_id"] or ""}, each["status"] in authorizations.OPEN))
+        for each in objects.every(account, "authorization")
+        if each["status"] != "DENIED"
+    ]
+
+
 def catch_up(account: Account) -> None:
     for order in objects.every(account, "order"):
         orders.apply_deadlines(account, order)
@@ -101,6 +109,7 @@ COMMANDS: dict[str, Command] = {
     "saved_methods": vault.saved_methods,
     "dashboard_remove_method": dashboard_remove_method,
     "finish_processing": finish_processing,
+    "holds": holds,
     "lapse_hold": lapse_hold,
     "pay_again": pay_again,
     "dashboard_capture": dashboard_capture,

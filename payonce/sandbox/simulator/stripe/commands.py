@@ -3,7 +3,7 @@
 from payonce.sandbox.simulator import books, cards
 from payonce.sandbox.simulator.account import Account
 from payonce.sandbox.simulator.provider import Command
-from payonce.sandbox.simulator.records import Json
+from payonce.sandbox.simulator.records import Hold, Json
 from payonce.sandbox.simulator.stripe import (
     balance,
     challenge,
@@ -68,6 +68,16 @@ def pay_again(account: Account, intent_id: str) -> str:
     return str(intent["id"])
 
 
+def holds(account: Account) -> list[Json]:
+    manual = [each for each in objects.every(account, "payment_intent") if each["capture_method"] == "manual"]
+    intents_by_id = {each["id"]: each for each in manual}
+    return [
+        vars(Hold(intent["id"], intent["metadata"], intent["status"] == "requires_capture"))
+        for charge in objects.every(account, "charge")
+        if charge["paid"] and (intent := intents_by_id.get(charge["payment_intent"]))
+    ]
+
+
 def catch_up(account: Account) -> None:
     for item in objects.every(account, "checkout.session") + objects.every(account, "payment_intent"):
         deadlines.apply(account, item)
@@ -87,6 +97,7 @@ COMMANDS: dict[str, Command] = {
     "dashboard_remove_method": methods.dashboard_remove_method,
     "authenticate": challenge.authenticate,
     "finish_processing": finish_processing,
+    "holds": holds,
     "lapse_hold": lapse_hold,
     "pay_again": pay_again,
     "pin_version": versions.pin_version,
