@@ -7,22 +7,57 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from click.testing import CliRunner
 
-from payonce.sandbox.drill import run
-from payonce.sandbox.drill.plan import FAULTS, Plan, Weather
+from payonce.cli import cli
+from payonce.sandbox.drill import faults, run
+from payonce.sandbox.drill.checker.story import Tally
+from payonce.sandbox.drill.plan import ADYEN, STRIPE, Plan, Weather
 
 ROOT = Path(__file__).parents[2]
 # A webhook could repair the damage before it is done, so all of them are late.
-LOST_REPLIES = Weather({"lost_reply": 0.3}, {"reordered": 1})
+LOST_REPLIES = Weather({"lost_reply": 0.4}, {"reordered": 1})
 SLOW_REPLIES = Weather({"slow": 0.3}, {})
-CALM = Weather({}, {})
+MIX_KEYS = {
+    "challenges",
+    "hosted_pages",
+    "disputes",
+    "late_failures",
+    "fallbacks",
+    "disbursements",
+    "merchant_webhooks",
+}
+# These share one drill. Each has its own kind of order, how many of them, and what must be found about one.
+DEFECTS = {
+    "fresh_key_on_each_retry": ("buy", 20, "P1", r"was charged as \[(\d+), \1"),
+    "timeout_treated_as_failure": ("refund", 20, "P3", "shown as failed, and the provider took"),
+    "fallback_after_a_timeout": ("name_a_fallback", 20, "P1", r"was charged as \[(\d+), \1"),
+    "cancel_that_leaves_the_page_open": ("dawdle_past_cancel", 3, "P3", "shown as cancelled, and the provider took"),
+    "cancel_that_leaves_the_hold": ("cancel", 2, "holds", "is cancelled, and its hold was left behind"),
+    "failed_capture_treated_as_final": ("fail_capture_and_retry", 3, "P3", "shown as failed, and the provider took"),
+    "refund_limit_checked_without_the_lock": ("race_refunds", 4, "P6", r"Refunds of \d+ were accepted"),
+    "disbursement_resent_under_a_new_key": ("pay_by_connect", 10, "P8", r"was paid as \[(\d+), \1"),
+}
 
 
-def small(weather, mix, faults=(), **options):
-    both = dict.fromkeys(["sandbox", "sandbox-adyen"], weather)
-    return Plan(30, seed=1, copies=1, mix={mix: 1}, faults=dict.fromkeys(faults, 1), weather=both, **options)
+def drill_with(defects, folder, weather, mix, faults=(), **options):
+    both = dict.fromkeys([STRIPE, ADYEN], weather)
+    plan = Plan(sum(mix.values()), seed=1, copies=1, mix=mix, faults=dict.fromkeys(faults, 1), weather=both, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parent / "defects"), str(ROOT)]))
+        patch.setenv("DRILL_DEFECTS", " ".join(defects))
+        patch.setattr(tempfile, "tempdir", str(folder))
+        return run.run(plan)
+
+
+@pytest.fixture(scope="module")
+def damaged(tmp_path_factory):
+    mix = {kind: count for kind, count, _, _ in DEFECTS.values()}
+    # The damage shows as it is done, so there is no need to wait for the damaged payments.
+    return drill_with(DEFECTS, tmp_path_factory.mktemp("drill"), LOST_REPLIES, mix, converge_seconds=2)
 
 
 def test_a_short_drill_meets_every_fault_and_every_promise_holds(tmp_path):
@@ -33,44 +68,45 @@ def test_a_short_drill_meets_every_fault_and_every_promise_holds(tmp_path):
     assert result.stdout, result.stderr
     report = json.loads(result.stdout)
     assert (report["findings"], result.returncode) == ([], 0)
-    assert [report[name] for name in ("double_charges", "lost", "unresolved", "ledger_mismatches")] == [0, 0, 0, 0]
+    assert {report[name] for name in get_args(Tally)} == {0}
     assert report["payments"] == 120
-    assert report["process_faults_by_kind"].keys() == FAULTS.keys()
+    assert report["mix"].keys() == MIX_KEYS
+    assert all(report["mix"].values()), report["mix"]
+    assert {"capture_failed", "payout_missing"} <= report["cases_provoked"].keys()
+    assert report["process_faults_by_kind"].keys() == set(map(faults.reported_as, faults.FAULTS))
     assert report["faults"] > report["process_faults"]
     assert not list(tmp_path.glob("payonce-drill-*"))
 
 
-@pytest.mark.parametrize(
-    ("defect", "plan", "promise", "complaint"),
-    [
-        ("fresh_key_on_each_retry", small(LOST_REPLIES, "buy"), "P1", r"was charged as \[(\d+), \1"),
-        ("timeout_treated_as_failure", small(LOST_REPLIES, "buy"), "P3", "shown as failed, and the provider took"),
-        (
-            "row_finished_at_publish_with_no_sweep",
-            small(SLOW_REPLIES, "buy", ["kill worker", "wipe redis"], patience_seconds=1.5, converge_seconds=3),
-            "P2",
-            "with work left and no case",
-        ),
-        (
-            "refund_limit_checked_without_the_lock",
-            # The excess shows as it is accepted, so there is no need to wait for the damaged payments.
-            small(CALM, "race_refunds", converge_seconds=3),
-            "P6",
-            r"Refunds of \d+ were accepted",
-        ),
-    ],
-    ids=lambda value: value if isinstance(value, str) and "_" in value else "",
-)
-def test_the_drill_catches_a_defect(defect, plan, promise, complaint, monkeypatch, tmp_path):
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parent / "defects"), str(ROOT)]))
-    monkeypatch.setenv("DRILL_DEFECT", defect)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_the_drill_catches_a_defect(defect, damaged):
+    kind, _, promise, complaint = DEFECTS[defect]
+    told = [json.loads(line) for line in (Path(damaged.folder) / "told.jsonl").read_text().splitlines()]
+    orders = {each["key"] for each in told if (each["request"] or {}).get("description") == kind}
+    made = [each for each in told if each["status"] == 202 and each["key"]]
+    ids = {json.loads(each["body"])["id"] for each in made if re.match(r"order-\d+", each["key"])[0] in orders}
 
-    report = run.run(plan)
+    found = [each.detail for each in damaged.findings if each.check == promise and re.search(complaint, each.detail)]
 
-    assert any(each.check == promise and re.search(complaint, each.detail) for each in report.findings), report
+    assert any(id in detail for detail in found for id in ids), damaged
+
+
+def test_the_drill_catches_work_that_is_dropped(tmp_path):
+    defects, strikes = ["row_finished_at_publish_with_no_sweep"], ["kill worker", "wipe redis"]
+
+    report = drill_with(defects, tmp_path, SLOW_REPLIES, {"buy": 30}, strikes, patience_seconds=1.5, converge_seconds=3)
+
+    assert any(each.check == "P2" and "with work left and no case" in each.detail for each in report.findings), report
     assert (Path(report.folder) / "logs" / "worker.log").stat().st_size
-    assert (Path(report.folder) / "told.jsonl").stat().st_size
+
+
+def test_without_the_client_the_drill_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "payonce_client", None)
+
+    result = CliRunner().invoke(cli, ["drill"])
+
+    assert result.exit_code == 2
+    assert "pip install ./client" in result.stderr
 
 
 def test_a_seed_fixes_the_plan_and_a_full_drill_kills_everything_often():

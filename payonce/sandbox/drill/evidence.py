@@ -1,8 +1,8 @@
-"""The three records that the checker compares. The books are read by plain SQL."""
+"""The records that the checker compares. The books are read by plain SQL."""
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import psycopg
 from psycopg.rows import class_row
 
-from payonce.sandbox.simulator import Movement
+from payonce.sandbox.simulator import Hold, Movement, Payout
 
 Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """One try of one request. A GET has no key, and a try that got no reply has no status."""
+    """One try of one request. A GET or a refresh has no key, and a try that got no reply has no status."""
 
     path: str
     key: str | None
@@ -46,8 +46,37 @@ class Exchange:
 @dataclass(frozen=True)
 class ProviderRecord:
     movements: Sequence[Movement]
-    paid_out: Mapping[str, int]
+    payouts: Sequence[Payout]
     balance: Mapping[str, int]
+    holds: Sequence[Hold] = ()
+
+
+class Deed(NamedTuple):
+    """Something that the drill had a shopper, a provider or the bank do, outside Payonce."""
+
+    command: str
+    subject: str  # Our id for the payment or disbursement, or the provider's for a payout.
+    amount: int | None = None
+
+
+class BankPayment(NamedTuple):
+    """Money to a seller, which is negative, or its return."""
+
+    disbursement_id: str
+    iban: str | None
+    amount: int
+
+
+@dataclass(frozen=True)
+class BankRecord:
+    arrived: Collection[str]  # The payouts, by their ids.
+    payments: Sequence[BankPayment]
+
+
+@dataclass(frozen=True)
+class Closing:
+    ends_at: datetime
+    journal_ids: frozenset[str]  # Those dated before its end, as soon as it was closed.
 
 
 class Payment(NamedTuple):
@@ -57,6 +86,8 @@ class Payment(NamedTuple):
     amount_captured: int
     amount_refunded: int
     operations_open: int
+    provider: str  # The name of the account that it is at.
+    disputes: int = 0
 
 
 class Refund(NamedTuple):
@@ -82,7 +113,17 @@ class Journal(NamedTuple):
     reference: str | None
     payment_id: str | None
     posted_at: datetime
+    effective_at: datetime
     entries: tuple[Entry, ...]
+
+
+class Disbursement(NamedTuple):
+    id: str
+    reference: str | None  # None if a run made it.
+    destination_id: str
+    account: str
+    status: str
+    amount: int
 
 
 class Case(NamedTuple):
@@ -90,6 +131,7 @@ class Case(NamedTuple):
     subject: str
     payment_id: str | None
     status: str
+    reference: str | None = None  # The provider's, if the evidence names one.
 
 
 @dataclass(frozen=True)
@@ -98,6 +140,8 @@ class Books:
     refunds: Sequence[Refund]
     journals: Sequence[Journal]  # In the order that they were posted.
     cases: Sequence[Case]
+    disbursements: Sequence[Disbursement] = ()
+    payouts_arrived: Collection[str] = ()  # Those that are matched with an entry of a statement.
 
 
 @dataclass(frozen=True)
@@ -107,11 +151,18 @@ class Evidence:
     books: Books
     # Each journal as it first looked, during the drill.
     seen_earlier: Mapping[str, Journal] = field(default_factory=dict)
+    deeds: Sequence[Deed] = ()
+    heard: Sequence[Json] = ()  # Each event that the shop took in, with its repeats.
+    bank: BankRecord | None = None
+    closing: Closing | None = None
+    seconds_to_converge: float | None = None
 
 
 _PAYMENTS = """
     SELECT id, reference, state, amount_captured, amount_refunded,
-           (SELECT count(*) FROM operations WHERE payment_id = p.id AND closed_at IS NULL) AS operations_open
+           (SELECT count(*) FROM operations WHERE payment_id = p.id AND closed_at IS NULL) AS operations_open,
+           (SELECT name FROM provider_accounts WHERE id = p.provider_id) AS provider,
+           (SELECT count(*) FROM disputes WHERE payment_id = p.id) AS disputes
     FROM payments p
 """
 _REFUNDS = """
@@ -119,12 +170,17 @@ _REFUNDS = """
            o.created_at AS accepted_at, o.closed_at AS ended_at
     FROM refunds r LEFT JOIN operations o ON o.refund_id = r.id AND r.origin = 'api'
 """
-_JOURNALS = "SELECT id, kind, reference, payment_id, posted_at FROM journals ORDER BY posted_at, id"
+_JOURNALS = "SELECT id, kind, reference, payment_id, posted_at, effective_at FROM journals ORDER BY posted_at, id"
 _ENTRIES = """
     SELECT e.journal_id, a.code, e.currency, e.amount
     FROM entries e JOIN accounts a ON a.id = e.account_id ORDER BY e.journal_id, e.line
 """
-_CASES = "SELECT kind, subject, payment_id, status FROM cases"
+_CASES = "SELECT kind, subject, payment_id, status, evidence ->> 'reference' AS reference FROM cases"
+_DISBURSEMENTS = "SELECT id, reference, destination_id, account, status, amount FROM disbursements"
+_PAYOUTS_ARRIVED = """
+    SELECT l.reference FROM payout_arrivals a
+    JOIN settlement_lines l ON (l.provider_id, l.key) = (a.provider_id, a.line_key) WHERE a.entry_id IS NOT NULL
+"""
 _ONE_MOMENT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 
 
@@ -136,6 +192,8 @@ def read_books(conn: psycopg.Connection) -> Books:
             refunds=conn.cursor(row_factory=class_row(Refund)).execute(_REFUNDS).fetchall(),
             journals=read_journals(conn),
             cases=conn.cursor(row_factory=class_row(Case)).execute(_CASES).fetchall(),
+            disbursements=conn.cursor(row_factory=class_row(Disbursement)).execute(_DISBURSEMENTS).fetchall(),
+            payouts_arrived={reference for (reference,) in conn.execute(_PAYOUTS_ARRIVED)},
         )
 
 

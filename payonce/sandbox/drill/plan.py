@@ -13,25 +13,44 @@ SETTINGS = {
     "PAYONCE_LEASE_SECONDS": str(LEASE_SECONDS),
     "PAYONCE_PROVIDER_TIMEOUT_SECONDS": "2",
     "PAYONCE_SWEEP_INTERVAL_SECONDS": "5",
-    "PAYONCE_STUCK_AFTER_SECONDS": "3",
-    "PAYONCE_OVERDUE_AFTER_SECONDS": "10",
+    # Five times this, and the limit below, are longer than work queues under the drill's load and faults.
+    "PAYONCE_STUCK_AFTER_SECONDS": "5",
+    "PAYONCE_OVERDUE_AFTER_SECONDS": "35",
 }
 
 # Out of every hundred orders. Each is one payment, and what follows it.
 MIX = {
-    "buy": 56,
-    "be_declined": 6,
-    "capture": 8,
-    "cancel": 3,
+    "buy": 37,
+    "be_declined": 4,
+    "capture": 5,
+    "cancel": 2,
     "race_capture_and_cancel": 2,
     "cancel_at_once": 2,
-    "refund": 7,
-    "race_refunds": 4,
-    "split_and_refund": 6,
-    "top_up_and_spend": 6,
+    "refund": 4,
+    "race_refunds": 3,
+    "fall_back": 2,
+    "name_a_fallback": 3,
+    "pay_on_page": 3,
+    "dawdle_past_cancel": 2,
+    "dawdle_past_expiry": 2,
+    "meet_a_challenge": 3,
+    "pay_by_debit": 2,
+    "dispute": 2,
+    "fail_capture": 1,
+    "fail_capture_and_retry": 1,
+    "fail_refund": 1,
+    "end_hold_in_dashboard": 1,
+    "refund_in_dashboard": 1,
+    "split_and_refund": 4,
+    "top_up_and_spend": 4,
+    "let_a_share_wait": 2,
+    "pay_by_connect": 3,
+    "pay_by_bank": 3,
+    "back_date": 1,
 }
 
 PAYMENTS_PER_FAULT = 80
+PAYMENTS_PER_BANK_DAY = 1000
 
 
 @dataclass(frozen=True)
@@ -54,11 +73,15 @@ _PASSING = {
     "500_after": 0.004,
 }
 _UNRULY = {"repeated": 0.05, "reordered": 0.1, "early": 0.05}
+STRIPE, ADYEN, PAYPAL = "sandbox", "sandbox-adyen", "sandbox-paypal"
+# An account that refuses every connection.
+UNREACHABLE = "unreachable"
 # A stored 500 that did nothing can leave no evidence either way, and nor can a lost Adyen webhook,
 # since Adyen cannot be asked. Those need a person, and are rare here as they are in life.
 WEATHER = {
-    "sandbox": Weather(_PASSING | {"500_before": 0.0008}, _UNRULY | {"lost": 0.05}),
-    "sandbox-adyen": Weather(_PASSING | {"500_before": 0.0002}, _UNRULY | {"lost": 0.005}),
+    STRIPE: Weather(_PASSING | {"500_before": 0.0008}, _UNRULY | {"lost": 0.05}),
+    ADYEN: Weather(_PASSING | {"500_before": 0.0002}, _UNRULY | {"lost": 0.005}),
+    PAYPAL: Weather(_PASSING | {"500_before": 0.004}, _UNRULY | {"lost": 0.02}),
 }
 
 
@@ -86,6 +109,17 @@ class Plan:
     def clients(self) -> int:
         """Few enough in a short drill that orders are still starting when its last fault strikes."""
         return min(max(self.payments // 10, 10), 80)
+
+    @property
+    def bank_days(self) -> set[int]:
+        """The orders at which sellers are paid, and a statement comes."""
+        count = max(self.payments // PAYMENTS_PER_BANK_DAY, 1) if "pay_by_bank" in self.mix else 0
+        return {int((number + 0.6) * self.payments / count) for number in range(count)}
+
+    @property
+    def closing_day(self) -> int | None:
+        """The order at which a past month is closed."""
+        return self.payments // 3 if "back_date" in self.mix else None
 
     def dice(self, purpose: str) -> random.Random:
         return random.Random(f"{self.seed}:{purpose}")

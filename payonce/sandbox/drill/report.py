@@ -7,7 +7,8 @@ from typing import get_args
 from rich.console import Console
 from rich.table import Table
 
-from payonce.sandbox.drill.checker import CHECKS, Finding, Tally
+from payonce.sandbox.drill.checker import CHECKS, Finding
+from payonce.sandbox.drill.checker.story import Tally
 from payonce.sandbox.drill.evidence import Json
 
 FINDINGS_SHOWN = 5
@@ -27,6 +28,8 @@ class Report:
     seconds_under_faults: float | None = None
     seconds_to_converge: float | None = None
     cases_opened_by_kind: dict[str, int] = field(default_factory=dict)
+    cases_provoked: dict[str, int] = field(default_factory=dict)
+    mix: dict[str, int] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -70,13 +73,15 @@ def _figures(report: Report) -> Table:
     table.add_column(no_wrap=True)
     table.add_column(justify="right", no_wrap=True)
     table.add_row("Payments", str(report.payments), f"{report.requests} requests in {report.seconds_under_faults} s")
+    table.add_row("Among them", "", by_kind(report.mix).replace("_", " "))
     table.add_row("Process and server faults", str(report.process_faults), by_kind(report.process_faults_by_kind))
     table.add_row("Provider faults", str(report.provider_faults))
     table.add_row(
         "Seconds to converge", str("never" if report.seconds_to_converge is None else report.seconds_to_converge)
     )
     table.add_row("Cases opened", str(report.cases_opened), by_kind(report.cases_opened_by_kind))
-    table.add_row("Cases that need a person", str(waiting), share)
+    table.add_row("Cases provoked", str(sum(report.cases_provoked.values())), by_kind(report.cases_provoked))
+    table.add_row("Other cases that need a person", str(waiting), share)
     for tally, count in report.tallies.items():
         table.add_row(tally.replace("_", " ").capitalize(), str(count), style="red" if count else None)
     return table

@@ -1,0 +1,48 @@
+"""Checks of the drill as a whole: that recovery cost little, and that it met something to check."""
+
+from payonce.sandbox.drill.checker.story import Found, Story
+
+# Twice the aims, which are a minute and one payment in a thousand. A short drill is allowed a few cases anyway.
+SLOW_SECONDS = 120
+PAYMENTS_PER_PERSONS_CASE, SPARE_PERSONS_CASES = 500, 3
+PAYMENTS_PER_CASE, SPARE_CASES = 20, 20
+
+
+def recovery_is_cheap(story: Story) -> Found:
+    payments, seconds = len(story.books.payments), story.evidence.seconds_to_converge
+    if seconds is not None and seconds > SLOW_SECONDS:
+        yield "limits_exceeded", f"It took {seconds:g} s to converge, and {SLOW_SECONDS} is the most."
+    waiting = sum(case.status == "open" for case in story.unprovoked)
+    if waiting > (most := SPARE_PERSONS_CASES + payments // PAYMENTS_PER_PERSONS_CASE):
+        yield "limits_exceeded", f"{waiting} cases need a person, and {most} is the most."
+    if len(story.unprovoked) > (most := SPARE_CASES + payments // PAYMENTS_PER_CASE):
+        yield "limits_exceeded", f"{len(story.unprovoked)} cases were opened unprovoked, and {most} is the most."
+
+
+def there_was_something_to_check(story: Story) -> Found:
+    for key, tries in story.tries.items():
+        if all(each.in_doubt for each in tries):
+            yield "unchecked", f"The request {key} never got an answer."
+    needed = {f"money moved at {name}": record.movements for name, record in story.evidence.providers.items()}
+    for what, present in {
+        **needed,
+        "reply was replayed": any(each.replayed for each in story.evidence.told),
+        "journal was read during the drill": story.evidence.seen_earlier,
+    }.items():
+        if not present:
+            yield "unchecked", f"No {what}."
+
+
+def mix(story: Story) -> dict[str, int]:
+    """What really happened, which can be less than was planned."""
+    shown = {(view["id"], view.get("checkout")) for view in story.views if view["status"] == "requires_action"}
+    first_accounts = {key: request.get("provider") for key, request in story.requests.items()}
+    return {
+        "challenges": sum(checkout is None for _, checkout in shown),
+        "hosted_pages": sum(checkout is not None for _, checkout in shown),
+        "disputes": sum(each.disputes for each in story.books.payments),
+        "late_failures": sum(each.kind.endswith("_failure") for moved in story.movements.values() for each in moved),
+        "fallbacks": sum(each.provider != first_accounts.get(each.reference) for each in story.books.payments),
+        "disbursements": len(story.books.disbursements),
+        "merchant_webhooks": len(story.evidence.heard),
+    }
