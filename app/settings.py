@@ -124,7 +124,7 @@ class Settings(BaseSettings):
         default=3 * 86400, description="How long before an unanswered dispute's deadline `dispute.due_soon` is sent."
     )
     overdue_after_seconds: Seconds = Field(
-        default=7 * 86400, description="How long a provider may keep something pending before it becomes a case."
+        default=7 * 86400, description="How long a provider or a bank may keep something pending before it is a case."
     )
     settlement_grace_days: int = Field(
         default=3,

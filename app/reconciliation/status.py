@@ -11,6 +11,8 @@ from app.reconciliation.runs import Run
 from app.reconciliation.settlements import differences
 from outbox import rows
 
+_PAUSED_MERCHANTS = text("SELECT id FROM merchants WHERE disbursements_paused_reason IS NOT NULL ORDER BY id")
+
 
 @dataclass(frozen=True)
 class Status:
@@ -21,6 +23,7 @@ class Status:
     unknown_payments: int
     open_cases: int
     paused_providers: list[str]
+    paused_disbursements: list[str]  # Merchants.
     last_sweep: Run | None
     last_audit: Run | None
     last_full_audit: Run | None
@@ -40,6 +43,7 @@ def status(conn: Connection) -> Status:
         unknown_payments=conn.execute(text("SELECT count(*) FROM payments WHERE state = 'unknown'")).scalar_one(),
         open_cases=conn.execute(text("SELECT count(*) FROM cases WHERE status = 'open'")).scalar_one(),
         paused_providers=[account.id for account in accounts if account.paused_reason is not None],
+        paused_disbursements=list(conn.scalars(_PAUSED_MERCHANTS)),
         last_sweep=latest.get("sweep"),
         last_audit=max(audits, key=lambda run: run.finished_at, default=None),
         last_full_audit=latest.get("audit_full"),

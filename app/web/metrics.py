@@ -94,6 +94,11 @@ GAUGES = (
         labels=["provider"],
     ),
     Gauges(
+        {"disbursements_paused": "1 while this merchant's disbursements are paused."},
+        "SELECT id, disbursements_paused_reason IS NOT NULL FROM merchants",
+        labels=["merchant"],
+    ),
+    Gauges(
         {
             "pending_deliveries": "Webhooks to merchants that are not delivered yet.",
             "oldest_pending_delivery_seconds": "The age of the oldest.",

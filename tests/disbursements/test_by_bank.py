@@ -186,5 +186,6 @@ def test_a_failed_audit_stops_disbursements_until_they_are_resumed(world, shop, 
 
     assert shop.post("/v1/disbursements", {"destination": destination}).json["code"] == "disbursements_paused"
     assert (run(shop).exit_code, make_file(shop, bank)) == (2, None)
+    assert world.cli("status", "--json").json["paused_disbursements"] == [shop.id]
     world.cli("disbursements", "resume", "--merchant", shop.id)
     assert run(shop).json["total"] == 900
