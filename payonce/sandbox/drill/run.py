@@ -22,7 +22,7 @@ from payonce.sandbox.drill.evidence import Case, Evidence, Json, ProviderRecord,
 from payonce.sandbox.drill.nemesis import Nemesis, new_stack
 from payonce.sandbox.drill.office import Office, in_a_month_that_can_close, unreachable_account
 from payonce.sandbox.drill.orders import place
-from payonce.sandbox.drill.plan import ADYEN, Plan
+from payonce.sandbox.drill.plan import ADYEN, UNREACHABLE, Plan
 from payonce.sandbox.drill.report import Report
 from payonce.sandbox.drill.shop import Shop, open_shop
 from payonce.sandbox.drill.world import World
@@ -39,12 +39,15 @@ FAULTS_AT_ONCE = 4
 POLL_SECONDS = 0.2
 
 # An operation with a case may still be on its way. It is done with once a try in the calm has not helped.
+# The unreachable account's outage never ends, so its operations may get no such try.
 _WORK_LEFT = """
     WITH open_cases AS (SELECT * FROM cases WHERE status = 'open' AND kind <> ALL(%(provoked)s))
     SELECT (SELECT count(*) FROM operations o WHERE closed_at IS NULL
                AND NOT EXISTS (SELECT FROM open_cases WHERE o.payment_id IN (payment_id, subject)))
          + (SELECT count(*) FROM outbox r WHERE state <> 'finished' AND state <> 'parked' AND tick IS NULL AND NOT (
-               subject IN (SELECT subject FROM open_cases) AND (topic <> 'operation' OR EXISTS (
+               subject IN (SELECT subject FROM open_cases) AND (topic <> 'operation' OR lane IN (
+                   SELECT id FROM provider_accounts WHERE name = %(unreachable)s
+               ) OR EXISTS (
                    SELECT FROM attempts WHERE operation_id = r.subject AND answered_at IS NOT NULL
                       AND started_at > to_timestamp(%(calm_since)s) + interval '3 seconds'
                ))
@@ -92,7 +95,7 @@ def _drill(stack: Stack, plan: Plan, resources: ExitStack, progress: Progress) -
     calm_since = _place_orders(stack, world, nemesis, office, shop, progress)
 
     progress("Converging", plan.payments)
-    calm = {"calm_since": calm_since, "provoked": list(PROVOKES.values())}
+    calm = {"calm_since": calm_since, "provoked": list(PROVOKES.values()), "unreachable": UNREACHABLE}
     findings = list(_wait_for_none(stack, plan, "to converge", _WORK_LEFT, calm))
     converge_seconds = None if findings else round(time.time() - calm_since, 1)
     nemesis.remember_journals()
@@ -216,6 +219,7 @@ def _keep(folder: Path, evidence: Evidence, nemesis: Nemesis) -> None:
         "staged": [each._asdict() for each in evidence.deeds],
         "heard": list(evidence.heard),
         "faults": [{"at": at, "fault": fault, "target": name} for at, fault, name in nemesis.struck],
+        "clocks": [{"at": at, "target": name, "off_seconds": off} for at, name, off in nemesis.clocks_set],
     }
     for name, rows in records.items():
         (folder / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))

@@ -2,9 +2,10 @@
 
 from payonce.sandbox.drill.checker.story import Found, Story
 
-# Twice the aims, which are a minute and one payment in a thousand. A short drill is allowed a few cases anyway.
+# The drill's faults leave about three payments in a thousand with no evidence either way, and a short drill is
+# allowed a few anyway.
 SLOW_SECONDS = 120
-PAYMENTS_PER_PERSONS_CASE, SPARE_PERSONS_CASES = 500, 3
+PAYMENTS_PER_PERSONS_CASE, SPARE_PERSONS_CASES = 200, 3
 PAYMENTS_PER_CASE, SPARE_CASES = 20, 20
 
 
