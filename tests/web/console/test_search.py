@@ -281,8 +281,8 @@ def test_a_row_is_whole_and_the_way_back_keeps_the_search(screen, world, shop):
 def test_anything_typed_into_a_list_gets_a_page_or_a_clear_refusal(shop, ada):
     shop.pay(reference="order-1")
     dice = random.Random(1)
-    pieces = ["", " ", "%", "\\", "'", "\0", "é💳", "-", "1", "9" * 30, "1,5", "1e9", "NaN", "²", "2026-02-30", "0001-01-01"]
-    pieces += ["9999-12-31", "pay_", "dsb_", "usd", "JPY", "a@b", "order"]
+    pieces = ["", " ", "%", "\\", "'", "\0", "é💳", "-", "1", "9" * 30, "1,5", "1e9", "NaN", "²"]
+    pieces += ["2026-02-30", "0001-01-01", "9999-12-31", "pay_", "dsb_", "usd", "JPY", "a@b", "order"]
     fields = ["q", "amount", "currency", "day", "state", "status", "cursor", "merchant", "provider", "wallet", "at"]
     statuses = set()
 
