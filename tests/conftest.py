@@ -45,6 +45,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "own_database: its `world` has a new database, which it may alter")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/drill/", "tests/sandbox/test_up", "tests/web/")))
+
+
 class Databases:
     """Makes databases that `owner` owns and that `runtime` only has grants on, as in production."""
 

@@ -122,7 +122,7 @@ def test_a_word_that_it_was_paid_is_a_case_when_no_report_shows_it(shop, settle,
 
     assert found(settle(shop, "balance")) == [("missing_at_provider", never_made)]
 
-    assert "--as failed" in resolve(shop, "missing_at_provider", "reclassify", "--account", WALLET).output
+    assert "as failed" in resolve(shop, "missing_at_provider", "reclassify", "--account", WALLET).output
     mark(shop, never_made, "failed")
     settle(shop, "balance")
     assert_settled(shop, wallet=1000)

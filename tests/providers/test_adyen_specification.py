@@ -198,6 +198,7 @@ def every_order():
 def faults_of_the_adapter(checkout):
     built = [calls.build_request(each, "Shop") for each in every_order()]
     assert {request["kind"] for request in built} == set(Kind) - {
+        Kind.TRANSFER,
         Kind.PREPARE,
         Kind.CUSTOMER,
         Kind.PAGE,

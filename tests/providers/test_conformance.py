@@ -446,11 +446,13 @@ def test_only_adapters_report_readers_and_the_sandbox_name_a_provider():
     # A request's field is named after the provider whose form fills it, and an example names a sandbox account.
     allowed += ("app/customers/requests.py", "app/web/examples.py")
     packages = ("app", "workers", "outbox", "payonce", "migrations")
+    # `stripe_connect` is the API's name for a type of destination.
+    a_name = f"({'|'.join(ADAPTERS)})(?!_connect)"
     naming = {
         path.relative_to(ROOT).as_posix()
         for package in packages
         for path in (ROOT / package).rglob("*.py")
-        if re.search("|".join(ADAPTERS), " ".join(words_of_code(path.read_text())), re.IGNORECASE)
+        if re.search(a_name, " ".join(words_of_code(path.read_text())), re.IGNORECASE)
     }
 
     assert "app/providers/__init__.py" in naming

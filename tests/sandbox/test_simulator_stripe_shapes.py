@@ -174,6 +174,7 @@ def settlement(api, control):
     api.balance.retrieve()
     control.payout()
     control.report()
+    assert control.holds()
     api.balance_transactions.list({"expand": ["data.source"], "limit": 100})
 
 

@@ -104,8 +104,8 @@ def write_off(conn: Connection, case: Case, to_account: str, *, reason: str, act
     account = provider_accounts.get(conn, case.evidence["provider"])
     scope = sql.scope(account) | {"key": case.evidence.get("line"), "reference": case.evidence.get("reference")}
     if case.kind == CaseKind.MISSING_AT_PROVIDER and case.evidence["reference"].startswith("dsb_"):
-        advice = f"payonce disbursements mark {scope['reference']} --as failed"
-        raise Conflict("invalid_state", f"Only a person's word says that this was paid. Take it back with: {advice}")
+        advice = f"To take that back, mark the disbursement {scope['reference']} as failed."
+        raise Conflict("invalid_state", f"Only a person's word says that this was paid. {advice}")
     if differences.is_shared(case):
         source = SUSPENSE if case.kind == CaseKind.UNKNOWN_LINE else account.clearing_account
         gaps = _write_off_each(conn, account, case)
