@@ -152,8 +152,7 @@ def _waiting(record: Record) -> list[Json]:
     is_paid = waiting.may_be_released(record.payment)
     return [
         {"account": share.account, "amount": left, "release_at": share.available_at if is_paid else None}
-        for share in waiting.shares_of(record.payment, record.operations)
-        if (left := share.left_by(record.journals))
+        for share, left in waiting.left_of(record.payment, record.operations, record.journals).items()
     ]
 
 

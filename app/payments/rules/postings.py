@@ -139,12 +139,11 @@ def movement(draft: Draft, kind: str, name: str) -> Journal | None:
 def release(draft: Draft) -> None:
     """Move to its wallet whatever should not be waiting: all of a share that is due, and anything beyond a share."""
     payment, moved = draft.payment, []
-    for share in waiting.shares_of(payment, draft.operations.values()):
-        if left := share.left_by(draft.journals):
-            is_due = share.available_at <= draft.record.now and waiting.may_be_released(payment)
-            stays = 0 if is_due else max(min(left, captured_shares(draft).get(share.wallet, 0)), 0)
-            moved += [debit(share.account, left - stays, payment.currency)]
-            moved += [credit(share.wallet, left - stays, payment.currency)]
+    for share, left in waiting.left_of(payment, draft.operations.values(), draft.journals).items():
+        is_due = share.available_at <= draft.record.now and waiting.may_be_released(payment)
+        stays = 0 if is_due else max(min(left, captured_shares(draft).get(share.wallet, 0)), 0)
+        moved += [debit(share.account, left - stays, payment.currency)]
+        moved += [credit(share.wallet, left - stays, payment.currency)]
     if any(entry.amount for entry in moved):
         _post(draft, "share_release", payment.id, moved, "Moved between a pending account and its wallet.")
 

@@ -1,6 +1,6 @@
 """Shares with an `available_at`, which wait in their wallets' pending accounts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,15 +19,22 @@ class Share:
     account: str  # Where it waits.
     available_at: datetime
 
-    def left_by(self, journals: Iterable[Journal]) -> int:
-        return -sum(entry.amount for each in journals for entry in each.entries if entry.account == self.account)
-
 
 def shares_of(payment: Payment, operations: Iterable[Operation]) -> list[Share]:
     captures = [each.details or {} for each in operations if each.kind is Kind.CAPTURE]
     asked = [payment.splits, *(each.get("splits") for each in captures[-1:])]
-    times = waiting_times(*(Division.model_validate({"splits": splits}) for splits in asked if splits))
+    timed = [splits for splits in asked if any(split.get("available_at") for split in splits or ())]
+    times = waiting_times(*(Division.model_validate({"splits": splits}) for splits in timed))
     return [Share(wallet, pending_account(wallet), at) for wallet, at in sorted(times.items())]
+
+
+def left_of(payment: Payment, operations: Iterable[Operation], journals: Sequence[Journal]) -> dict[Share, int]:
+    """What the payment's journals have left in each pending account, unless that is nothing."""
+    left = {
+        share: -sum(entry.amount for each in journals for entry in each.entries if entry.account == share.account)
+        for share in shares_of(payment, operations)
+    }
+    return {share: amount for share, amount in left.items() if amount}
 
 
 def may_be_released(payment: Payment) -> bool:

@@ -35,10 +35,6 @@ def show(payment_id: str) -> str:
             done=operator_log.list_actions(conn, _OF_ONE_PAYMENT, subject=payment.id).rows,
             actions=[action for action in payment_actions.ACTIONS if not payment_actions.obstacle(record, action)],
             taken=late_money.taken(record),
-            waiting=[
-                (share, left)
-                for share in waiting.shares_of(payment, record.operations)
-                if (left := share.left_by(record.journals))
-            ],
+            waiting=waiting.left_of(payment, record.operations, record.journals).items(),
             kept=late_money.kept(record),
         )
