@@ -20,21 +20,16 @@ def named_by(conn: Connection, subject_id: str) -> list[str]:
 
 
 def mark(conn: Connection, subject_id: str, word: Word, *, reason: str, actor: str) -> list[Disbursement]:
-    """Of a file, those in transit. If none is, it corrects an earlier word on all of them."""
     if not reason.strip() or has_card_number(reason):
         raise Invalid("invalid_reason", "A reason is needed, and it must not hold a card number.")
     db.lift_timeouts(conn)
     with guard.changing(conn, named_by(conn, subject_id), actor=actor) as records:
         if not (chosen := list(records.values())):
             raise NotFound("disbursement or file")
-        if subject_id not in records:
-            in_transit = [each for each in chosen if each.disbursement.status == "in_transit"]
-            all_wrong = all(each.disbursement.vouched_for and outcomes.can_be_marked(each, word) for each in chosen)
-            if not (in_transit or all_wrong):
-                raise Conflict(
-                    "invalid_state", f"Nothing in {subject_id} is in transit. Mark a disbursement by its own id."
-                )
-            chosen = in_transit or chosen
+        if subject_id not in records and not (chosen := outcomes.to_mark_in_file(chosen, word)):
+            raise Conflict(
+                "invalid_state", f"Nothing in {subject_id} is in transit. Mark a disbursement by its own id."
+            )
         for record in chosen:
             outcomes.mark(record, word, reason)
     return [each.disbursement for each in chosen]

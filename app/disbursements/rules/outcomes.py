@@ -103,6 +103,13 @@ def can_be_marked(record: Record, word: Word) -> bool:
     return word == "paid" and ours.vouched_for
 
 
+def to_mark_in_file(records: list[Record], word: Word) -> list[Record]:
+    """Those in transit. If none is, a word on the file can only correct an earlier word on all of them."""
+    in_transit = [each for each in records if each.disbursement.status == "in_transit"]
+    all_wrong = all(each.disbursement.vouched_for and can_be_marked(each, word) for each in records)
+    return in_transit or (records if all_wrong else [])
+
+
 def mark(record: Record, word: Word, reason: str) -> None:
     ours = record.disbursement
     if not can_be_marked(record, word):

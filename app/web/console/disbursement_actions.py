@@ -94,10 +94,9 @@ def words_for_file(conn: Connection, file_id: str) -> list[Word]:
 
 def _chosen(records: list[Record], word: Word, *, is_file: bool) -> list[Record]:
     """Those that `marking.mark` would change."""
-    if in_transit := [each for each in records if each.disbursement.status == "in_transit"]:
-        return in_transit
-    fits = (outcomes.can_be_marked(each, word) and (each.disbursement.vouched_for or not is_file) for each in records)
-    return records if all(fits) else []
+    if is_file:
+        return outcomes.to_mark_in_file(records, word)
+    return [each for each in records if outcomes.can_be_marked(each, word)]
 
 
 def _obstacle(record: Record, word: Word, *, is_file: bool) -> str:
