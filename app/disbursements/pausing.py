@@ -7,6 +7,10 @@ from app.merchants import require_merchant
 
 _SET = text("UPDATE merchants SET disbursements_paused_reason = :reason WHERE id = :id")
 _REASON = text("SELECT disbursements_paused_reason FROM merchants WHERE id = :id")
+_REASONS = text("""
+    SELECT id, disbursements_paused_reason AS reason FROM merchants
+    WHERE disbursements_paused_reason IS NOT NULL ORDER BY id
+""")
 
 
 def pause(conn: Connection, merchant_id: str, reason: str) -> None:
@@ -23,6 +27,11 @@ def resume(conn: Connection, merchant_id: str) -> None:
 def paused_reason(conn: Connection, merchant_id: str) -> str | None:
     reason: str | None = conn.scalar(_REASON, {"id": merchant_id})
     return reason
+
+
+def reasons(conn: Connection) -> dict[str, str]:
+    """By merchant, for those that are paused."""
+    return {row.id: row.reason for row in conn.execute(_REASONS)}
 
 
 def require_running(conn: Connection, merchant_id: str) -> None:

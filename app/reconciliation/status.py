@@ -5,13 +5,12 @@ from datetime import date
 
 from sqlalchemy import Connection, text
 
+from app.disbursements import pausing
 from app.merchants import provider_accounts
 from app.reconciliation import runs
 from app.reconciliation.runs import Run
 from app.reconciliation.settlements import differences
 from outbox import rows
-
-_PAUSED_MERCHANTS = text("SELECT id FROM merchants WHERE disbursements_paused_reason IS NOT NULL ORDER BY id")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def status(conn: Connection) -> Status:
         unknown_payments=conn.execute(text("SELECT count(*) FROM payments WHERE state = 'unknown'")).scalar_one(),
         open_cases=conn.execute(text("SELECT count(*) FROM cases WHERE status = 'open'")).scalar_one(),
         paused_providers=[account.id for account in accounts if account.paused_reason is not None],
-        paused_disbursements=list(conn.scalars(_PAUSED_MERCHANTS)),
+        paused_disbursements=list(pausing.reasons(conn)),
         last_sweep=latest.get("sweep"),
         last_audit=max(audits, key=lambda run: run.finished_at, default=None),
         last_full_audit=latest.get("audit_full"),

@@ -9,12 +9,12 @@ from flask import url_for
 from sqlalchemy import Connection, text
 
 from app import cases
+from app.disbursements import pausing
 from app.events import endpoints, resending
 from app.merchants import list_merchants, provider_accounts
 from app.reconciliation.runs import Run
 from app.settings import Settings
 from app.web.console import disputes, providers
-from app.web.console import runs as disbursing
 from app.web.console.figures import Ages
 from app.web.console.formats import duration
 
@@ -66,7 +66,7 @@ def needed(conn: Connection, jobs: Checks, unknown: Ages, outbox: Ages) -> Itera
     for account in provider_accounts.list_accounts(conn):
         if account.paused_reason is not None:
             yield f"{merchants[account.merchant_id]}: calls to {account.name} are paused.", url_for("providers.listing")
-    for merchant_id in disbursing.paused(conn):
+    for merchant_id in pausing.reasons(conn):
         yield f"{merchants[merchant_id]}: disbursements are paused.", url_for("runs.listing")
     if outbox.oldest_seconds >= LATE_WORK_SECONDS:
         late = f"Work has waited for {duration(outbox.oldest_seconds)}."

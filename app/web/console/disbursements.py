@@ -14,7 +14,7 @@ from app.disbursements.rules import outcomes
 from app.disbursements.rules.model import Disbursement, Status
 from app.ledger import journals
 from app.merchants import list_merchants, provider_accounts
-from app.web.console import downloads, formats, naming, pages, runs, typed
+from app.web.console import downloads, formats, naming, pages, typed
 
 blueprint = Blueprint("disbursements", __name__)
 
@@ -39,7 +39,7 @@ def listing() -> ResponseReturnValue:
         page = pages.across_merchants(conn, tables.disbursements, Disbursement, equal)
         if downloads.is_wanted():
             return as_csv(conn, page.rows)
-        return naming.render(conn, "disbursements.html", page=page, statuses=_STATUSES, paused=runs.paused(conn))
+        return naming.render(conn, "disbursements.html", page=page, statuses=_STATUSES, paused=pausing.reasons(conn))
 
 
 @blueprint.get("/disbursements/<disbursement_id>")

@@ -18,25 +18,16 @@ blueprint = Blueprint("runs", __name__)
 
 WALLETS_SHOWN = 100
 
-_PAUSED = text("""
-    SELECT id, disbursements_paused_reason AS reason FROM merchants
-    WHERE disbursements_paused_reason IS NOT NULL ORDER BY id
-""")
 _DESTINATIONS = text("""
     SELECT merchant_id, currency, count(*) FROM destinations WHERE status = 'active' GROUP BY 1, 2 ORDER BY 1, 2
 """)
 _LOCK = text("SELECT FROM merchants WHERE id = :id FOR NO KEY UPDATE")
 
 
-def paused(conn: Connection) -> dict[str, str]:
-    """The reasons, by merchant."""
-    return {row.id: row.reason for row in conn.execute(_PAUSED)}
-
-
 @blueprint.get("/runs")
 def listing() -> str:
     with pages.reading() as conn:
-        reasons = paused(conn)
+        reasons = pausing.reasons(conn)
         destinations: dict[str, dict[str, int]] = {merchant_id: {} for merchant_id in reasons}
         for merchant_id, currency, count in conn.execute(_DESTINATIONS):
             destinations.setdefault(merchant_id, {})[currency] = count
@@ -108,7 +99,10 @@ def pause(merchant_id: str) -> ResponseReturnValue:
 @blueprint.route("/runs/<merchant_id>/resume", methods=["GET", "POST"])
 def resume(merchant_id: str) -> ResponseReturnValue:
     def offer(conn: Connection) -> Offer:
-        title, reason = f"Resume the disbursements of {_name(conn, merchant_id)}", paused(conn).get(merchant_id)
+        title, reason = (
+            f"Resume the disbursements of {_name(conn, merchant_id)}",
+            pausing.reasons(conn).get(merchant_id),
+        )
         effects = [f"This ends the pause. {reason}", "Transfers that waited are sent after the next sweep."]
         unknown = {"merchant_id": merchant_id, "status": "open", "kind": cases.CaseKind.UNKNOWN_DISBURSEMENT}
         if cases.list_cases(conn, pages.window(), **unknown).rows:
