@@ -1,9 +1,8 @@
 """Reading customers, saved methods and set-ups, for showing them."""
 
-from dataclasses import fields
 from typing import TypeVar
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, text
 
 from app.customers.rules.model import Customer, SavedMethod, Setup
 from app.db import paging, tables
@@ -19,11 +18,9 @@ _IS_BEING_ASKED = text("""
 
 
 def get(conn: Connection, record: type[R], row_id: str, merchant_id: str | None = None) -> R:
-    table = _TABLES[record]
-    query = select(*(table.c[each.name] for each in fields(record))).where(table.c.id == row_id)
-    if (row := conn.execute(query).first()) is None or merchant_id not in (None, row.merchant_id):
+    if (found := paging.by_id(conn, _TABLES[record], record, row_id, merchant_id)) is None:
         raise NotFound(_NAMES[record])
-    return record(**row._asdict())
+    return found
 
 
 def newest_first(conn: Connection, record: type[R], window: paging.Window, **equal: str | None) -> paging.Page[R]:

@@ -32,6 +32,12 @@ def invalid_cursor() -> Invalid:
     return Invalid("invalid_cursor", "cursor is not one that this list returned.")
 
 
+def by_id(conn: Connection, table: Table, record: type[T], row_id: str, merchant_id: str | None) -> T | None:
+    """Another merchant's row is not found, unless `merchant_id` is None."""
+    row = conn.execute(matching(conn, table, record, {"id": row_id, "merchant_id": merchant_id}, Window())).first()
+    return record(**row._asdict()) if row else None
+
+
 def newest_first(conn: Connection, table: Table, record: type[T], equal: Mapping[str, Any], window: Window) -> Page[T]:
     """The rows whose columns have the values in `equal`, where None matches anything."""
     return fetch(conn, matching(conn, table, record, equal, window), record, window)

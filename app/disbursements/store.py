@@ -1,10 +1,10 @@
 """Reading destinations, disbursements and files, for showing them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from app.db import paging, tables
 from app.disbursements.rules.model import Destination, Disbursement
@@ -29,11 +29,9 @@ _TABLES = {Destination: tables.destinations, Disbursement: tables.disbursements,
 
 
 def get(conn: Connection, record: type[R], row_id: str, merchant_id: str | None = None) -> R:
-    table = _TABLES[record]
-    query = select(*(table.c[each.name] for each in fields(record))).where(table.c.id == row_id)
-    if (row := conn.execute(query).first()) is None or merchant_id not in (None, row.merchant_id):
+    if (found := paging.by_id(conn, _TABLES[record], record, row_id, merchant_id)) is None:
         raise NotFound(record.__name__.lower())
-    return record(**row._asdict())
+    return found
 
 
 def newest_first(conn: Connection, record: type[R], window: paging.Window, **equal: str | None) -> paging.Page[R]:
