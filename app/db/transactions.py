@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import psycopg
+from psycopg.errors import DeadlockDetected
 from sqlalchemy import Connection, Engine, exc, text
+from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
 from app.db.failures import caused_by
 from app.db.rows import Json
@@ -41,3 +43,14 @@ def snapshot(engine: Engine) -> Iterator[Connection]:
     with engine.connect().execution_options(**options) as conn:
         lift_timeouts(conn)
         yield conn
+
+
+def in_savepoint(conn: Connection, work: Callable[[], T]) -> T:
+    """For an import, whose source can be read only once: after a deadlock, try again from here."""
+
+    def once() -> T:
+        with conn.begin_nested():
+            return work()
+
+    is_deadlock = retry_if_exception(lambda error: caused_by(error, DeadlockDetected))
+    return Retrying(retry=is_deadlock, stop=stop_after_attempt(3), reraise=True)(once)

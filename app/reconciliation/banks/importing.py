@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import BinaryIO
 
-from psycopg.errors import DeadlockDetected
 from sqlalchemy import Connection, Engine, text
-from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
 from app import db
 from app.db import tables
@@ -73,12 +71,8 @@ def import_within(conn: Connection, settings: Settings, bank_id: str, source: So
     read = entries.load(conn, items)
     if form == "csv":
         layouts.keep(conn, bank.id, layout)
-    # A file can be read only once, so after a deadlock the second try starts from a savepoint.
-    is_deadlock = retry_if_exception(lambda error: db.caused_by(error, DeadlockDetected))
-    for attempt in Retrying(retry=is_deadlock, stop=stop_after_attempt(3), reraise=True):
-        with attempt, conn.begin_nested():
-            summary = _import_read(conn, bank, source.name, form, read, settings.settlement_grace, actor)
-    return summary
+    grace = settings.settlement_grace
+    return db.in_savepoint(conn, lambda: _import_read(conn, bank, source.name, form, read, grace, actor))
 
 
 def _import_read(

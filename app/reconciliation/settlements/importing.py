@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import BinaryIO
 
-from psycopg.errors import DeadlockDetected
 from sqlalchemy import Connection, Engine, text
-from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
 from app import db, ledger
 from app.cases import CaseKind
@@ -130,12 +128,8 @@ def import_within(conn: Connection, settings: Settings, provider_id: str, source
     """For a caller that has more to do in the import's transaction."""
     sql.take_turn(conn, provider_id)
     staging.load(conn, source)
-    # An import locks many payments and accounts, so it can deadlock with a worker. A source can be read only
-    # once, so the second try starts from a savepoint.
-    for attempt in Retrying(retry=retry_if_exception(_is_deadlock), stop=stop_after_attempt(3), reraise=True):
-        with attempt, conn.begin_nested():
-            summary = _import_staged(conn, settings, provider_id, source, actor)
-    return summary
+    # An import locks many payments and accounts, so it can deadlock with a worker.
+    return db.in_savepoint(conn, lambda: _import_staged(conn, settings, provider_id, source, actor))
 
 
 def get_import(conn: Connection, import_id: str) -> Import:
@@ -146,10 +140,6 @@ def get_import(conn: Connection, import_id: str) -> Import:
 
 def list_imports(conn: Connection, window: paging.Window) -> paging.Page[Import]:
     return paging.newest_first(conn, tables.settlement_imports, Import, {}, window)
-
-
-def _is_deadlock(error: BaseException) -> bool:
-    return db.caused_by(error, DeadlockDetected)
 
 
 def _import_staged(conn: Connection, settings: Settings, provider_id: str, source: Source, actor: str) -> Summary:
