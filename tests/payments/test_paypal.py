@@ -1,56 +1,20 @@
 """Payments at PayPal, where nothing moves until we capture an order, and no order can be cancelled."""
 
 import json
-import socket
 import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.cases import troubles
+from tests.payments.at_paypal import HOUR, approved, assert_ends, come_back, lose_for_seven_hours
 from tests.web.console.browsing import logged_in
-from tests.world import HOSTED, in_parallel
-
-HOUR = 3600
+from tests.world import in_parallel
 
 
 @pytest.fixture
 def shop(world):
     return world.add_shop(kind="paypal")
-
-
-def approved(shop, token="pm_card_visa", **fields):
-    """A hosted payment that the shopper has approved, before Payonce knows."""
-    payment = shop.pay(**HOSTED, **fields)
-    assert payment["status"] == "requires_action"
-    shop.provider.pay_on_page(payment["next_action"]["url"], token)
-    return payment
-
-
-def come_back(shop, made):
-    path = f"/v1/{'payments' if made['id'].startswith('pay_') else 'setups'}/{made['id']}"
-    shop.ok(f"{path}/refresh")
-    shop.world.work()
-    return shop.get(path).json
-
-
-def assert_ends(shop, payment, state, moved):
-    """Even once every webhook has come."""
-    shop.hear_webhooks()
-    assert (shop.payment(payment["id"])["state"], shop.moved(), shop.world.open_cases()) == (state, moved, [])
-    assert shop.world.count("operations", "closed_at IS NULL") == shop.world.count("inbox", "result IS NULL") == 0
-    shop.assert_books_agree()
-
-
-def lose_for_seven_hours(shop, action, fault):
-    """The first send meets the fault, and PayPal is out of reach until it has forgotten an order's keys."""
-    shop.provider.inject(action, fault)
-    shop.provider.inject(action, "503", times=None)
-    shop.provider.inject("lookup", "503", times=None)
-    shop.world.work()
-    shop.provider.advance(7 * HOUR)
-    shop.world.age(7 * HOUR)
-    shop.provider.clear_faults()
 
 
 # The page
@@ -298,142 +262,6 @@ def test_a_dispute_is_followed_and_neither_it_nor_its_reversal_books_anything(wo
     assert (shop.payment(payment["id"])["amount_refundable"], shop.refunds(payment["id"])) == (refundable, [])
     assert [each["kind"] for each in shop.timeline(payment["id"], "journal")] == ["capture"]
     assert (world.open_cases(), world.audit().violations) == ([], [])
-
-
-# Saved accounts
-
-
-@pytest.mark.parametrize("how", ["with a payment", "by a set-up", "by a set-up whose last reply is lost"])
-def test_a_saved_account_is_charged_off_session_until_it_is_removed(world, shop, how):
-    customer_id = shop.add_customer()
-    if how == "with a payment":
-        made = approved(shop, customer_id=customer_id, save_payment_method=True)
-    else:
-        made = shop.set_up(customer_id, **HOSTED)
-        shop.provider.pay_on_page(made["next_action"]["url"])
-    if "lost" in how:
-        shop.provider.inject("setup", "lost_reply")
-    assert come_back(shop, made)["status"] in ("captured", "succeeded")
-    shop.hear_webhooks()
-
-    renewal = shop.pay(customer_id=customer_id, off_session=True, amount=900)
-
-    [method], [at_paypal] = shop.methods(customer_id), shop.provider.saved_methods()
-    assert (method["token"], method["type"]) == (at_paypal["token"], "paypal")
-    assert (renewal["status"], renewal["payment_method_id"], shop.moved()[-1]) == ("captured", method["id"], 900)
-    shop.request("DELETE", f"/v1/payment_methods/{method['id']}")
-    world.work()
-    assert (shop.provider.saved_methods(), world.count("operations", "closed_at IS NULL")) == ([], 0)
-
-
-def test_an_account_that_paypal_saves_only_after_the_capture_comes_by_webhook(world, shop):
-    customer_id = shop.add_customer()
-    payment = approved(shop, customer_id=customer_id, save_payment_method=True)
-    shop.provider.tamper("confirm", payment_source={"paypal": {"attributes": {"vault": {"status": "APPROVED"}}}})
-    assert (come_back(shop, payment)["status"], shop.methods(customer_id)) == ("captured", [])
-
-    [saved] = [each for each in shop.provider.held_webhooks() if each.type == "VAULT.PAYMENT-TOKEN.CREATED"]
-    shop.deliver(saved)
-    world.work()
-
-    assert [each["token"] for each in shop.methods(customer_id)] == [shop.provider.saved_methods()[0]["token"]]
-
-
-def test_an_account_that_its_owner_has_withdrawn_is_declined_and_removed(world, shop):
-    customer_id = shop.add_customer()
-    shop.provider.pay_on_page(shop.set_up(customer_id, **HOSTED)["next_action"]["url"])
-    world.ask_again()
-    shop.provider.dashboard_remove_method(shop.methods(customer_id)[0]["token"])
-
-    payment = shop.pay(customer_id=customer_id, off_session=True)
-    shop.hear_webhooks()
-
-    assert (payment["status"], payment["failure"]["advice"]) == ("failed", "update_method")
-    assert shop.methods(customer_id) == []
-
-
-@pytest.mark.parametrize("how", ["with a payment", "by a set-up"])
-def test_removing_an_account_from_one_customer_leaves_it_to_another(world, shop, how):
-    leaving, staying = shop.add_customer(), shop.add_customer()
-    for customer_id in (leaving, staying):
-        if how == "with a payment":
-            made = approved(shop, customer_id=customer_id, save_payment_method=True)
-        else:
-            made = shop.set_up(customer_id, **HOSTED)
-            shop.provider.pay_on_page(made["next_action"]["url"])
-        come_back(shop, made)
-
-    shop.request("DELETE", f"/v1/payment_methods/{shop.methods(leaving)[0]['id']}")
-    world.work()
-
-    assert shop.pay(customer_id=staying, off_session=True)["status"] == "captured"
-
-
-def test_a_page_does_not_expire_while_its_account_is_paused(world, shop):
-    payment = shop.pay(**HOSTED, expires_at=(datetime.now(UTC) + timedelta(hours=1)).isoformat())
-    world.cli("providers", "pause", shop.account.id)
-    world.age(2 * HOUR)
-
-    world.sweep()
-    assert shop.payment(payment["id"])["state"] == "requires_action"
-
-    world.cli("providers", "resume", shop.account.id)
-    world.sweep()
-    assert shop.payment(payment["id"])["state"] == "expired"
-
-
-def test_a_set_up_that_is_left_expires_with_its_token(world, shop):
-    setup = shop.set_up(shop.add_customer(), **HOSTED)
-    assert come_back(shop, setup)["status"] == "requires_action"
-
-    shop.provider.advance(4 * 24 * HOUR)
-    world.ask_again()
-
-    assert shop.get(f"/v1/setups/{setup['id']}").json["status"] == "expired"
-
-
-# Fallbacks
-
-
-@pytest.fixture
-def nobody():
-    """The address of a port that refuses connections."""
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{deaf.getsockname()[1]}"
-
-
-@pytest.mark.parametrize(("first", "second"), [("stripe", "paypal"), ("paypal", "stripe")])
-def test_a_hosted_payment_falls_back(world, nobody, first, second):
-    down = world.add_shop(kind=first)
-    up = down.with_another_account("spare", second)
-    down.change_account(base_url=nobody)
-
-    payment = down.pay(**HOSTED, fallbacks=[{"provider": "spare"}])
-    up.provider.pay_on_page(payment["next_action"]["url"])
-
-    assert (payment["provider"], down.calls()) == (up.account.id, [])
-    assert_ends(up, payment, "captured", [1999])
-
-
-@pytest.mark.parametrize("after", ["an approval", "a lost reply"])
-def test_a_payment_stays_once_paypal_could_take_its_money(world, shop, nobody, after):
-    spare = shop.with_another_account("spare", "stripe")
-    if after == "an approval":
-        payment_id = approved(shop, fallbacks=[{"provider": "spare"}])["id"]
-        shop.ok(f"/v1/payments/{payment_id}/refresh")
-        world.once("after_call", "lookup", lambda: shop.change_account(base_url=nobody))
-    else:
-        payment_id = shop.start_payment(fallbacks=[{"provider": "spare", "payment_method": "pm_card_visa"}])
-        shop.provider.inject("confirm", "lost_reply")
-        world.once("after_call", "confirm", lambda: shop.change_account(base_url=nobody))
-
-    world.settle(rounds=2)
-    assert (shop.payment(payment_id)["status"], spare.calls()) == ("pending", [])
-
-    shop.change_account(base_url=world.simulator.url)
-    world.settle()
-    assert_ends(shop, {"id": payment_id}, "captured", [1999])
 
 
 # The console

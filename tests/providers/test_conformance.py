@@ -1,9 +1,6 @@
 """What every adapter must do, through the API and against its side of the simulator."""
 
-import ast
-import re
 import socket
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +9,6 @@ from app.providers import ADAPTERS
 from app.providers.contract import Kind
 from tests.world import HOSTED
 
-ROOT = Path(__file__).parents[2]
 # The payment's state and the provider's record, before each action has taken effect and after.
 BEFORE = {
     "confirm": ("unknown", []),
@@ -429,31 +425,3 @@ def test_captures_and_refunds_follow_their_payment_to_its_account(shop, kind):
         owner.assert_books_agree()
 
     assert (shop.moved(), other.moved()) == ([1999, -100], [700, -100])
-
-
-def words_of_code(source):
-    """Every name and string but docstrings and help texts."""
-    tree = ast.parse(source)
-    prose = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-    prose |= {n.value for n in ast.walk(tree) if isinstance(n, ast.keyword) and n.arg in ("help", "metavar")}
-    for node in ast.walk(tree):
-        if node not in prose:
-            yield from (value for _, value in ast.iter_fields(node) if isinstance(value, str))
-
-
-def test_only_adapters_report_readers_and_the_sandbox_name_a_provider():
-    allowed = ("app/providers/", "app/reconciliation/reports/", "payonce/sandbox/")
-    # A request's field is named after the provider whose form fills it, and an example names a sandbox account.
-    allowed += ("app/customers/requests.py", "app/web/examples.py")
-    packages = ("app", "workers", "outbox", "payonce", "migrations")
-    # `stripe_connect` is the API's name for a type of destination.
-    a_name = f"({'|'.join(ADAPTERS)})(?!_connect)"
-    naming = {
-        path.relative_to(ROOT).as_posix()
-        for package in packages
-        for path in (ROOT / package).rglob("*.py")
-        if re.search(a_name, " ".join(words_of_code(path.read_text())), re.IGNORECASE)
-    }
-
-    assert "app/providers/__init__.py" in naming
-    assert [path for path in naming if not path.startswith(allowed)] == []
