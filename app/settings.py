@@ -179,6 +179,11 @@ class Settings(BaseSettings):
         return 5 * self.stuck_after_seconds
 
     @property
+    def in_flight(self) -> timedelta:
+        """A worker starts its call within the lease, and gives it up within half of another. This is twice that."""
+        return timedelta(seconds=3 * self.lease_seconds)
+
+    @property
     def retry_cap_seconds(self) -> float:
         """The longest wait between two tries of a row."""
         return 2 * self.lease_seconds

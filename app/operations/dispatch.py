@@ -152,7 +152,16 @@ class Dispatcher:
             if ask.answered
             else bool(ask.wait_seconds) and self._throttle.is_unreachable(account)
         )
-        return Turn(ask.lease.subject, adapter, self._installation, may_call, ask.answered, decrypt, is_unreachable)
+        return Turn(
+            operation_id=ask.lease.subject,
+            adapter=adapter,
+            installation=self._installation,
+            may_call=may_call,
+            answered=ask.answered,
+            decrypt=decrypt,
+            is_unreachable=is_unreachable,
+            in_flight=self._settings.in_flight,
+        )
 
     def _account(self, account_id: str) -> ProviderAccount:
         if account_id not in self._accounts:

@@ -1,6 +1,6 @@
 """An operation and its attempts. Change them under their subject's lock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any, Literal, Self
@@ -29,6 +29,11 @@ class Attempt:
     kind: CallKind
     result: Result | None = None
     detail: str | None = None
+    started_at: datetime = field(kw_only=True)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.kind == "send" and self.result in (None, "unknown", "key_spent", "unexpected")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +65,11 @@ class Operation:
 
     @property
     def is_in_doubt(self) -> bool:
-        return any(result in (None, "unknown", "key_spent", "unexpected") for result in self._sends)
+        return any(attempt.is_in_doubt for attempt in self.attempts)
+
+    @property
+    def was_refused(self) -> bool:
+        return "refused" in self._sends
 
     @property
     def spent_keys(self) -> int:

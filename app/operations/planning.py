@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from app.frozen import replace
@@ -33,6 +33,7 @@ class Situation:
     is_named: bool  # We hold the provider's id for the subject, which a look-up needs.
     now: datetime  # By the database's clock, which also dated the operation.
     has_expired: bool = False  # Its subject allows no more sends.
+    in_flight: timedelta = timedelta.max  # How long after its attempt's commit a request could reach the provider.
 
     @property
     def too_old(self) -> bool:
@@ -46,6 +47,18 @@ class Situation:
     @property
     def can_replay(self) -> bool:
         return self.traits.harmless_to_repeat or not (self.too_old or self.operation.spent_keys)
+
+    @property
+    def nothing_is_on_its_way(self) -> bool:
+        """The last call was a read, which found no effect when every doubtful send had had its time to arrive."""
+        last = self.operation.attempts[-1]
+        waits = [last.started_at - each.started_at for each in self.operation.attempts if each.is_in_doubt]
+        return (last.kind, last.result) == ("look_up", "answered") and all(wait > self.in_flight for wait in waits)
+
+    @property
+    def must_wait_to_replay(self) -> bool:
+        """A replay was refused too soon to be final, and another one would be too."""
+        return self.operation.was_refused and not self.nothing_is_on_its_way
 
     @property
     def key(self) -> str:
@@ -77,6 +90,7 @@ class Turn:
     answered: tuple[Call, Outcome] | None = None
     decrypt: Callable[[str], Details] | None = None  # Opens the card data of the operation's subject.
     is_unreachable: bool = False  # This call, or the last that any worker made, found no connection.
+    in_flight: timedelta = timedelta.max
 
 
 @dataclass(frozen=True)
@@ -98,9 +112,10 @@ def next_step(situation: Situation) -> Step:
         return "send"
 
     # Reading and replaying take turns, so that either can settle it while the other is broken.
-    if can_look_up and (operation.attempts[-1].kind == "send" or not situation.can_replay):
+    may_replay = situation.can_replay and not situation.must_wait_to_replay
+    if can_look_up and (operation.attempts[-1].kind == "send" or not may_replay):
         return "look_up"
-    return "send" if situation.can_replay else "wait"
+    return "send" if may_replay else "wait"
 
 
 def begin(
@@ -110,7 +125,7 @@ def begin(
     operation = situation.operation
     if kind == "send" and operation.request is None:
         operation = replace(operation, request=adapter.build_request(order))
-    attempt = Attempt(len(operation.attempts) + 1, kind)
+    attempt = Attempt(len(operation.attempts) + 1, kind, started_at=situation.now)
     request = filled_in(operation.request, details) if kind == "send" else None
     return operation.with_attempt(attempt), Call(situation, attempt, order, request, details)
 
@@ -129,7 +144,7 @@ def result_of(call: Call, outcome: Outcome) -> tuple[Result, str | None]:
             return "key_spent", outcome.detail
         case Unknown():
             return "key_spent" if outcome.key_spent else "unknown", outcome.detail
-        case Refused() if call.situation.may_have_moved_money and not outcome.definite:
+        case Refused() if call.situation.may_have_moved_money and not (outcome.definite or outcome.covers_arrived):
             return "key_spent", f"{outcome.failure['code']}, which says nothing of the earlier attempt"
         case Refused():
             return "refused", outcome.failure["code"]
@@ -141,3 +156,11 @@ def result_of(call: Call, outcome: Outcome) -> tuple[Result, str | None]:
             return "answered", None
         case NotFound():
             return "not_found", None
+
+
+def is_final(call: Call, refused: Refused) -> bool:
+    """Whether the refusal speaks for every attempt of its operation."""
+    situation = call.situation
+    if refused.definite or not situation.may_have_moved_money:
+        return True
+    return refused.covers_arrived and situation.nothing_is_on_its_way

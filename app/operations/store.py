@@ -42,8 +42,9 @@ def as_json(subject_id: str, provider_id: str) -> str:
             SELECT id, coalesce(provider_id, {provider_id}) AS provider_id, payment_id AS subject_id,
                    refund_id AS part_id, kind, status, amount, details, internal, actor, request_id, failure,
                    created_at, CASE WHEN closed_at IS NULL THEN request END AS request, ARRAY(
-                       SELECT json_build_object('number', number, 'kind', kind, 'result', outcome) FROM attempts
-                       WHERE operation_id = o.id AND o.closed_at IS NULL ORDER BY number
+                       SELECT json_build_object('number', number, 'kind', kind, 'result', outcome,
+                                                'started_at', started_at)
+                       FROM attempts WHERE operation_id = o.id AND o.closed_at IS NULL ORDER BY number
                    ) AS attempts
             FROM operations o WHERE payment_id = {subject_id}
         ) o

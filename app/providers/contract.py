@@ -149,6 +149,8 @@ class Refused:
     definite: bool = False
     fact: ProviderFact | None = None
     reopens_page: bool = False  # For the charge of an `AGREED` page: the shopper may go back and choose again.
+    # For a charge that can take effect only once: no earlier attempt has done so, though one could still arrive.
+    covers_arrived: bool = False
 
 
 @dataclass(frozen=True)

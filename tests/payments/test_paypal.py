@@ -2,10 +2,16 @@
 
 import json
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
+from app.providers.contract import Unknown
+from app.providers.facts import PaymentFact, Reported
+from app.providers.paypal.adapter import PayPalAdapter
+from app.providers.paypal.refusals import Error
 from tests.cases import troubles
 from tests.payments.at_paypal import HOUR, approved, assert_ends, come_back, lose_for_seven_hours
 from tests.web.console.browsing import logged_in
@@ -155,15 +161,78 @@ def test_an_order_that_is_gone_after_a_capture_was_sent_is_a_case_and_no_failure
     assert_ends(shop, payment, "captured" if moved else "failed", moved)
 
 
-def test_a_decline_after_a_lost_call_does_not_reopen_the_page(world, shop):
-    payment = approved(shop, "pm_card_chargeDeclined")
+def declined_twice(shop, way_in="saved", **fields):
+    """The first decline is lost, and the replay's comes while the first call could still be on its way."""
+    shop.world.configure(lease_seconds=shop.world.settings.stuck_after_seconds / 2)
     shop.provider.inject("confirm", "lost_reply")
+    if way_in == "hosted":
+        payment_id = come_back(shop, approved(shop, "pm_card_chargeDeclined"))["id"]
+    else:
+        payment_id = shop.start_payment(payment_method="pm_card_chargeDeclined", **fields)
+    shop.world.settle()
+    return payment_id
 
-    come_back(shop, payment)
+
+@pytest.mark.parametrize("declines_remembered", [False, True])
+@pytest.mark.parametrize(("way_in", "state"), [("saved", "failed"), ("hosted", "requires_action")])
+def test_a_decline_after_a_lost_call_counts_once_that_call_can_no_longer_arrive(
+    world, shop, way_in, state, declines_remembered
+):
+    shop.provider.configure(declines_remembered=declines_remembered)
+    payment_id = declined_twice(shop, way_in)
+    world.ask_again()
+    early = shop.payment(payment_id)
+    assert (early["state"], early["next_action"], len(shop.calls("confirm"))) == ("unknown", None, 2)
+
+    world.ask_again()
+
+    late = shop.payment(payment_id)
+    assert (late["state"], late["last_operation"]["failure"]["decline_code"]) == (state, "instrument_declined")
+    first, *replays = (call.idempotency_key for call in shop.calls("confirm"))
+    assert replays == [first, first]
+    assert (shop.moved(), world.count("cases")) == ([], 0)
+
+
+def test_a_call_that_arrives_after_its_replay_was_declined_pays_the_payment(world, shop, monkeypatch):
+    payment_id, delayed = shop.start_payment(), []
+    send, declined = PayPalAdapter.send, Error(name="INSTRUMENT_DECLINED").outcome()
+
+    def delay_the_first_charge(adapter, request, key):
+        if request["kind"] != "charge":
+            return send(adapter, request, key)
+        delayed.append(partial(send, adapter, request, key))
+        return Unknown("timeout") if len(delayed) == 1 else replace(declined, covers_arrived=True)
+
+    monkeypatch.setattr(PayPalAdapter, "send", delay_the_first_charge)
     world.settle()
+    assert (shop.payment(payment_id)["state"], len(delayed)) == ("unknown", 2)
 
-    after = shop.payment(payment["id"])
-    assert (after["state"], after["next_action"], world.open_cases()) == ("unknown", None, ["unknown_outcome"])
+    delayed[0]()
+    world.ask_again()
+
+    assert_ends(shop, {"id": payment_id}, "captured", [1999])
+
+
+def test_a_declined_replay_of_an_order_that_cannot_be_read_is_a_case(world, shop):
+    payment_id = declined_twice(shop)
+    shop.provider.inject("lookup", "503", times=None)
+
+    for _ in range(5):
+        world.ask_again()
+
+    assert (shop.payment(payment_id)["state"], world.open_cases()) == ("unknown", ["unknown_outcome"])
+    assert len(shop.calls("confirm")) == 2
+
+
+def test_a_hold_that_appears_after_a_doubtful_charge_was_declined_is_a_case(world, shop):
+    payment_id = declined_twice(shop, capture="manual")
+    world.ask_again()
+    world.ask_again()
+    payment = shop.payment(payment_id)
+
+    world.apply(payment_id, PaymentFact(payment_reference=payment["provider_reference"], status=Reported.AUTHORISED))
+
+    assert (payment["state"], world.open_cases()) == ("failed", ["stray_hold"])
 
 
 def test_a_payment_that_a_person_marked_as_paid_can_be_refunded(world, shop):

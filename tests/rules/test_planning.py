@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from app.operations.model import Attempt, Operation, Status
-from app.operations.planning import Call, Situation, Turn, next_step, result_of
+from app.operations.planning import Call, Situation, Turn, is_final, next_step, result_of
 from app.providers import ADAPTERS
 from app.providers.contract import (
     Accepted,
@@ -26,16 +26,24 @@ from tests.rules.records import NOW, accepted, fact, open_cases, step
 DAY = timedelta(days=1)
 TOO_OLD = DAY + timedelta(seconds=1)
 NO = failure("invalid", "No.")
-LOOKED = "not_found"
+LOOKED, READ = "not_found", "read"
+IN_FLIGHT = timedelta(minutes=3)
 READS, HARMLESS = {"can_look_up": True}, {"harmless_to_repeat": True}
 
 
-def situation(*results, status=Status.QUEUED, age=timedelta(0), is_named=True, **traits):
-    """After calls with these results. `LOOKED` is a look-up, and None a send whose worker died."""
-    attempts = tuple(Attempt(n, "look_up" if each == LOOKED else "send", each) for n, each in enumerate(results, 1))
+def situation(*results, status=Status.QUEUED, age=timedelta(0), is_named=True, apart=timedelta(0), **traits):
+    """After calls with these results. `LOOKED` and `READ` are look-ups, and None a send whose worker died."""
+    look_ups = {LOOKED: ("look_up", "not_found"), READ: ("look_up", "answered")}
+    calls = enumerate((look_ups.get(each, ("send", each)) for each in results), 1)
+    attempts = tuple(Attempt(n, *call, started_at=NOW - (len(results) - n) * apart) for n, call in calls)
     fixed = {"id": "op", "provider_id": "provider", "subject_id": "pay", "amount": 1000, "actor": "shop"}
     operation = Operation(**fixed, kind=Kind.CHARGE, status=status, attempts=attempts, created_at=NOW - age)
-    return Situation(operation, Traits(key_lifetime=DAY, **traits), is_named, NOW)
+    return Situation(operation, Traits(key_lifetime=DAY, **traits), is_named, NOW, in_flight=IN_FLIGHT)
+
+
+def send_after(*results, **given):
+    attempt = Attempt(len(results) + 1, "send", started_at=NOW)
+    return Call(situation(*results, **given), attempt, order=None, request=None)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +75,13 @@ def situation(*results, status=Status.QUEUED, age=timedelta(0), is_named=True, *
         (["key_spent"], HARMLESS, "send"),
         (["key_spent", LOOKED], HARMLESS | READS, "send"),
         (["unknown"], HARMLESS | {"age": TOO_OLD}, "too_late"),
+        # After a declined replay, the next waits for a read that comes when no doubtful send can still arrive.
+        (["unknown", READ, "refused"], READS | {"apart": IN_FLIGHT}, "look_up"),
+        (["unknown", READ, "refused", READ], READS | {"apart": IN_FLIGHT / 3}, "look_up"),
+        (["unknown", READ, "refused", READ], READS | {"apart": IN_FLIGHT / 2}, "send"),
+        (["unknown", READ, "refused", LOOKED], READS | {"apart": IN_FLIGHT / 2}, "look_up"),
+        (["unknown", READ, "refused", READ, None, READ], READS | {"apart": IN_FLIGHT / 2}, "look_up"),
+        (["unknown", READ, "refused", READ], READS | {"apart": IN_FLIGHT, "age": TOO_OLD}, "look_up"),
         # The provider has it.
         (["answered"], {"status": Status.WAITING}, "wait"),
         (["answered"], READS | {"status": Status.WAITING}, "look_up"),
@@ -122,9 +137,23 @@ def test_only_an_operation_that_moves_no_money_gets_a_second_key(results, traits
     ],
 )
 def test_what_an_outcome_counts_as(earlier, traits, outcome, result):
-    call = Call(situation(*earlier, **traits), Attempt(len(earlier) + 1, "send"), order=None, request=None)
+    assert result_of(send_after(*earlier, **traits), outcome) == result
 
-    assert result_of(call, outcome) == result
+
+@pytest.mark.parametrize(
+    ("earlier", "apart", "refusal", "expected"),
+    [
+        ([], IN_FLIGHT, {}, True),
+        (["unknown"], IN_FLIGHT, {"definite": True}, True),
+        (["unknown", READ], 2 * IN_FLIGHT, {"covers_arrived": True}, True),
+        (["unknown", READ], 2 * IN_FLIGHT, {}, False),
+        (["unknown", READ], IN_FLIGHT, {"covers_arrived": True}, False),
+        (["unknown", LOOKED], 2 * IN_FLIGHT, {"covers_arrived": True}, False),
+        (["unknown", READ, None], 2 * IN_FLIGHT, {"covers_arrived": True}, False),
+    ],
+)
+def test_when_a_refusal_is_final(earlier, apart, refusal, expected):
+    assert is_final(send_after(*earlier, apart=apart), Refused(NO, **refusal)) is expected
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,8 @@ def had_no_effect(draft: Draft, news: NoEffect) -> Mark | None:
     if operation.part_id:
         return refunds.not_made(draft, draft.refunds[operation.part_id], news.failure)
     if operation.kind in CHARGING:
-        if payment.provider_reference is None:
+        # With nothing to cancel, the refusal is all the proof that there will be.
+        if payment.provider_reference is None or (operation.is_in_doubt and not draft.record.adapter.can_cancel_unpaid):
             draft.enter(news.ends_as, news.failure)
         else:
             close(draft, Close(news.ends_as, news.failure))

@@ -81,7 +81,7 @@ def _begin(draft: Draft, operation: Operation, turn: Turn) -> Call | None:
     payment, operation = draft.payment, draft.operations[operation.id]
     traits = draft.record.adapter.traits(operation.kind)
     has_expired = operation.kind in CHARGING and payment.has_expired(draft.record.now)
-    situation = Situation(operation, traits, payment.is_named, draft.record.now, has_expired)
+    situation = Situation(operation, traits, payment.is_named, draft.record.now, has_expired, turn.in_flight)
 
     step = planning.next_step(situation)
     if step == "too_late":
@@ -132,8 +132,9 @@ def _record(draft: Draft, call: Call, outcome: Outcome) -> _After:
     if isinstance(outcome, Done):
         return _after_done(draft, operation, outcome)
     if isinstance(outcome, Refused):
-        rule = endings.reopen_page if outcome.reopens_page else endings.had_no_effect
-        steps.apply(draft, rule, NoEffect(operation.id, outcome.failure))
+        if planning.is_final(call, outcome):
+            rule = endings.reopen_page if outcome.reopens_page else endings.had_no_effect
+            steps.apply(draft, rule, NoEffect(operation.id, outcome.failure))
         return "done"
     return _after_answer(draft, call, operation, fact)
 
@@ -168,7 +169,8 @@ def _after_answer(draft: Draft, call: Call, operation: Operation, fact: Provider
 
     # A look-up shows no trace of the send, which may still be on its way.
     if call.situation.can_replay:
-        return "again"
+        # The sweep brings the next read.
+        return "done" if replace(call.situation, operation=operation).must_wait_to_replay else "again"
     if operation.kind is Kind.CHARGE and status is Reported.PREPARED and draft.record.adapter.can_cancel_unpaid:
         ending = (State.EXPIRED, endings.TIME_IS_UP) if call.situation.has_expired else (State.FAILED, _NEVER_COMPLETED)
         steps.apply(draft, endings.close, Close(*ending))

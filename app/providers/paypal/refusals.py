@@ -73,6 +73,10 @@ def declined(issue: str, message: str) -> Failure:
     return failure("card_declined", message, issue.lower(), _DECLINES.get(issue))
 
 
+def is_a_decline(refused: Refused) -> bool:
+    return refused.failure["code"] == "card_declined"
+
+
 def was_done_before(refused: Refused) -> bool:
     return refused.failure["code"] in _DONE_BEFORE
 
