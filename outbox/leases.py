@@ -75,6 +75,7 @@ _PUT_BACK = _under_lease(_UNTRIED)
 # Priorities are 0 and 1, so these go behind the others, in their own order.
 _GIVE_WAY = _under_lease(f"{_UNTRIED}, priority = priority | 2")
 _CRASH = _under_lease("held_until = now(), last_error = error")
+_EXCUSE = text("UPDATE outbox SET crashes = 0 WHERE id = :id AND crashes > 0 AND state <> 'parked'")
 _HOLD_LANE = text("""
     INSERT INTO outbox_lane_holds AS held (lane, until) VALUES (:lane, now() + make_interval(secs => :seconds))
     ON CONFLICT (lane) DO UPDATE SET until = greatest(held.until, excluded.until)
@@ -140,6 +141,11 @@ def end_holds(conn: Connection, lanes: Collection[str]) -> None:
 def crash(conn: Connection, lease: Lease, error: str) -> None:
     """End the lease now. The relay then treats the row as it would after a worker's death."""
     _write(conn, _CRASH, [lease], error=error)
+
+
+def excuse(conn: Connection, row_id: int) -> None:
+    """For a worker that outlived its lease. It was slow, so the row is not one that kills workers."""
+    conn.execute(_EXCUSE, {"id": row_id})
 
 
 def _write(conn: Connection, statement: TextClause, leases: Sequence[Lease], error: str | None = None) -> None:

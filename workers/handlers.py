@@ -68,6 +68,8 @@ class RowRunner:
                 self._handle(lease)
         except outbox.LeaseLost:
             log.warning("lease_lost")
+            with suppress(*db.UNAVAILABLE), self._engine.begin() as conn:
+                outbox.excuse(conn, row_id)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
 
@@ -94,8 +96,11 @@ class RowRunner:
         """Return whether the row is off our hands."""
         delay = outbox.backoff_seconds(lease.attempt, cap_seconds=self._settings.retry_cap_seconds)
         try:
-            with suppress(outbox.LeaseLost), self._engine.begin() as conn:
-                outbox.release(conn, lease, delay_seconds=delay)
+            with self._engine.begin() as conn:
+                try:
+                    outbox.release(conn, lease, delay_seconds=delay)
+                except outbox.LeaseLost:
+                    outbox.excuse(conn, lease.row_id)
         except db.UNAVAILABLE:
             return False
         return True

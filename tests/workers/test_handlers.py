@@ -1,7 +1,9 @@
 """What becomes of a row whose handler fails, and the periodic jobs."""
 
+import pytest
 from sqlalchemy import exc
 
+import outbox
 from app import topics
 from outbox.relay import MAX_CRASHES
 from tests.world import in_parallel
@@ -33,6 +35,27 @@ def test_a_row_that_keeps_crashing_is_parked_with_a_case_and_a_retry_completes_i
     world.work()
     assert (shop.payment(payment_id)["status"], world.open_cases()) == ("captured", [])
     shop.assert_books_agree()
+
+
+@pytest.mark.parametrize("error", [outbox.LeaseLost(), exc.TimeoutError("no connection is free")])
+def test_a_worker_that_is_too_slow_for_its_leases_parks_nothing(world, shop, monkeypatch, error):
+    payment_id, tries = shop.start_payment(), []
+
+    def outlast(lease):
+        tries.append(lease)
+        world.sql("UPDATE outbox SET held_until = now() WHERE id = :id", id=lease.row_id)
+        world.relay()
+        world.sql("UPDATE outbox SET state = 'waiting', held_until = NULL WHERE state = 'published'")
+        world.sql("UPDATE outbox SET due_at = now() + interval '1 minute'")
+        raise error
+
+    monkeypatch.setitem(world.runner.handlers, "operation", outlast)
+    world.settle(rounds=2 * MAX_CRASHES)
+    assert (len(tries) > MAX_CRASHES, world.open_cases()) == (True, [])
+
+    world.configure()
+    world.settle()
+    assert shop.payment(payment_id)["status"] == "captured"
 
 
 def test_a_database_outage_in_a_handler_does_not_count_against_the_row(world, shop, monkeypatch):
