@@ -1,7 +1,6 @@
 """The fault drill's command."""
 
 import secrets
-from importlib.util import find_spec
 
 import click
 
@@ -18,14 +17,6 @@ def drill(payments: int, seed: int | None, as_json: bool) -> None:
     Runs on a throwaway stack. Exits with 1, and keeps its logs, if a promise broke or could not be checked.
     """
     from rich.console import Console
-
-    from app.errors import UsageError
-
-    if not (find_spec("payonce_client") and find_spec("httpx")):
-        raise UsageError(
-            "The drill needs payonce-client, which is in Payonce's repository and not in the installed package. "
-            "In a clone, run: ./run drill. Or install it here: pip install ./client"
-        )
 
     from payonce.sandbox.drill import report, run
     from payonce.sandbox.drill.plan import Plan

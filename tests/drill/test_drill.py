@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from click.testing import CliRunner
 
-from payonce.cli import cli
 from payonce.sandbox.drill import faults, run
 from payonce.sandbox.drill.checker.story import Tally
 from payonce.sandbox.drill.plan import ADYEN, STRIPE, Plan, Weather
@@ -98,15 +96,6 @@ def test_the_drill_catches_work_that_is_dropped(tmp_path):
 
     assert any(each.check == "P2" and "with work left and no case" in each.detail for each in report.findings), report
     assert (Path(report.folder) / "logs" / "worker.log").stat().st_size
-
-
-def test_without_the_client_the_drill_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "payonce_client", None)
-
-    result = CliRunner().invoke(cli, ["drill"])
-
-    assert result.exit_code == 2
-    assert "pip install ./client" in result.stderr
 
 
 def test_a_seed_fixes_the_plan_and_a_full_drill_kills_everything_often():
