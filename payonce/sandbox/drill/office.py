@@ -15,8 +15,8 @@ from payonce.sandbox.drill.evidence import BankPayment, BankRecord, Closing, Dee
 from payonce.sandbox.drill.plan import ADYEN, PAYPAL, STRIPE, UNREACHABLE
 from payonce.sandbox.drill.world import HOME_CURRENCY, RATES, World
 from payonce.sandbox.ports import HOST
-from payonce.sandbox.simulator import BankAccount
-from payonce.sandbox.stack import Stack
+from payonce.sandbox.simulator import BankAccount, Control
+from payonce.sandbox.stack import Account, Stack
 from payonce.sandbox.supervisor import ProcessFailed
 
 T = TypeVar("T")
@@ -34,14 +34,20 @@ def in_a_month_that_can_close() -> datetime:
 
 @contextmanager
 def unreachable_account(stack: Stack) -> Iterator[None]:
-    """Its port is ours and has no listener, so every connection is refused."""
+    """Its address is a port of ours that has no listener, so every connection is refused."""
+    api_key, secret = "adyen_test_unreachable", stack.accounts[ADYEN].webhook_secret
     with socket.socket() as closed_door:
         closed_door.bind((HOST, 0))
-        stack.call(
+        added = stack.call(
             *("providers", "add", UNREACHABLE, "--merchant", stack.merchant.id, "--kind", "adyen", "--json"),
             *("--merchant-account", "Unreachable", "--base-url", f"http://{HOST}:{closed_door.getsockname()[1]}"),
-            PAYONCE_PROVIDER_API_KEY="adyen_test_unreachable",
+            *("--report-host", stack.provider.url),
+            PAYONCE_PROVIDER_API_KEY=api_key,
+            PAYONCE_PROVIDER_REPORT_API_KEY=api_key,
+            PAYONCE_PROVIDER_WEBHOOK_SECRET=secret,
         )
+        account = stack.accounts[UNREACHABLE] = Account(added["id"], Control(stack.provider.url, api_key), secret)
+        account.control.webhooks(stack.url + account.webhook_path, secret)
         yield
 
 
@@ -78,13 +84,23 @@ class Office:
         self._command("months", "close", f"{long_ago:%Y-%m}", *self._merchant, "--json")
         self.closing = Closing(ends_at, self._ids("SELECT id FROM journals WHERE effective_at < %s", ends_at))
 
-    def settle(self) -> None:
-        """The providers pay out. Adyen announces its report by webhook, and the others' are pulled."""
+    def end_outage(self) -> None:
+        if account := self._stack.accounts.get(UNREACHABLE):
+            self._command("providers", "update", account.id, "--base-url", self._stack.provider.url, "--json")
+
+    def settle(self) -> list[str]:
+        """The providers pay out, and reports are pulled. Return the accounts whose reports come by webhook instead."""
+        announced = []
         for name, account in self._stack.accounts.items():
+            if name == UNREACHABLE and not account.control.movements():
+                continue
             account.control.payout()
-            if name != ADYEN:
+            if name in (ADYEN, UNREACHABLE):
+                announced.append(account.id)
+            else:
                 since = ("--from", f"{self._world.long_ago:%F}") if name == STRIPE else ()
                 self._command("settlements", "pull", "--provider", account.id, *since, "--json")
+        return announced
 
     def last_bank_day(self) -> BankRecord | None:
         if not self._bank_id:

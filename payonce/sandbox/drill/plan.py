@@ -74,7 +74,7 @@ _PASSING = {
 }
 _UNRULY = {"repeated": 0.05, "reordered": 0.1, "early": 0.05}
 STRIPE, ADYEN, PAYPAL = "sandbox", "sandbox-adyen", "sandbox-paypal"
-# An account that refuses every connection.
+# An Adyen account that refuses every connection until the faults stop.
 UNREACHABLE = "unreachable"
 # A stored 500 that did nothing can leave no evidence either way, and nor can a lost Adyen webhook,
 # since Adyen cannot be asked. Those need a person, and are rare here as they are in life.

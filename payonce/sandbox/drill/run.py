@@ -22,7 +22,7 @@ from payonce.sandbox.drill.evidence import Case, Evidence, Json, ProviderRecord,
 from payonce.sandbox.drill.nemesis import Nemesis, new_stack
 from payonce.sandbox.drill.office import Office, in_a_month_that_can_close, unreachable_account
 from payonce.sandbox.drill.orders import place
-from payonce.sandbox.drill.plan import ADYEN, UNREACHABLE, Plan
+from payonce.sandbox.drill.plan import Plan
 from payonce.sandbox.drill.report import Report
 from payonce.sandbox.drill.shop import Shop, open_shop
 from payonce.sandbox.drill.world import World
@@ -39,16 +39,13 @@ FAULTS_AT_ONCE = 4
 POLL_SECONDS = 0.2
 
 # An operation with a case may still be on its way. It is done with once a try in the calm has not helped.
-# The unreachable account's outage never ends, so its operations may get no such try.
 _WORK_LEFT = """
     WITH open_cases AS (SELECT * FROM cases WHERE status = 'open' AND kind <> ALL(%(provoked)s))
     SELECT (SELECT count(*) FROM operations o WHERE closed_at IS NULL
                AND NOT EXISTS (SELECT FROM open_cases WHERE o.payment_id IN (payment_id, subject)))
          + (SELECT count(*) FROM outbox r WHERE state <> 'finished' AND state <> 'parked' AND tick IS NULL AND NOT (
-               subject IN (SELECT subject FROM open_cases) AND (topic <> 'operation' OR lane IN (
-                   SELECT id FROM provider_accounts WHERE name = %(unreachable)s
-               ) OR EXISTS (
-                   SELECT FROM attempts WHERE operation_id = r.subject AND answered_at IS NOT NULL
+               subject IN (SELECT subject FROM open_cases) AND (topic <> 'operation' OR EXISTS (
+                   SELECT FROM attempts WHERE operation_id = r.subject AND outcome <> 'not_sent'
                       AND started_at > to_timestamp(%(calm_since)s) + interval '3 seconds'
                ))
            ))
@@ -81,12 +78,12 @@ def run(plan: Plan, progress: Progress = lambda *_: None) -> Report:
 
 
 def _drill(stack: Stack, plan: Plan, resources: ExitStack, progress: Progress) -> Report:
+    if "fall_back" in plan.mix:
+        resources.enter_context(unreachable_account(stack))
     callers = Callers(list(stack.urls.values()), stack.merchant.api_key)
     controls = {name: account.control for name, account in stack.accounts.items()}
     world = World(plan, callers, controls, in_a_month_that_can_close())
     nemesis, office = Nemesis(stack, plan, callers.stopping), Office(stack, world)
-    if "fall_back" in plan.mix:
-        resources.enter_context(unreachable_account(stack))
     office.open()
     nemesis.wait_for_processes()
     shop = resources.enter_context(open_shop(callers.at(0)))
@@ -95,14 +92,14 @@ def _drill(stack: Stack, plan: Plan, resources: ExitStack, progress: Progress) -
     calm_since = _place_orders(stack, world, nemesis, office, shop, progress)
 
     progress("Converging", plan.payments)
-    calm = {"calm_since": calm_since, "provoked": list(PROVOKES.values()), "unreachable": UNREACHABLE}
+    calm = {"calm_since": calm_since, "provoked": list(PROVOKES.values())}
     findings = list(_wait_for_none(stack, plan, "to converge", _WORK_LEFT, calm))
     converge_seconds = None if findings else round(time.time() - calm_since, 1)
     nemesis.remember_journals()
 
     progress("Settling", plan.payments)
-    office.settle()
-    findings += _wait_for_none(stack, plan, "for Adyen's report", _NOT_IMPORTED, {"id": stack.accounts[ADYEN].id})
+    for account_id in office.settle():
+        findings += _wait_for_none(stack, plan, "for Adyen's report", _NOT_IMPORTED, {"id": account_id})
     bank = office.last_bank_day()
     if not findings:
         findings += _wait_for_none(stack, plan, "to converge after settlement", _WORK_LEFT, calm)
@@ -184,6 +181,7 @@ def _place_orders(
             wait_for_fewer(faults, 1, plan.payments)
             nemesis.set_weather(calm=True)
             shop.calm, calm_since = True, time.time()
+            chores.add(clerk.submit(office.end_outage))
             wait_for_fewer(orders, 1, plan.payments)
             wait_for_fewer(chores, 1, plan.payments)
         finally:

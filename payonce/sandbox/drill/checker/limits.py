@@ -1,11 +1,11 @@
 """Checks of the drill as a whole: that recovery cost little, and that it met something to check."""
 
 from payonce.sandbox.drill.checker.story import Found, Story
+from payonce.sandbox.drill.plan import UNREACHABLE
 
-# The drill's faults leave about three payments in a thousand with no evidence either way, and a short drill is
-# allowed a few anyway.
+# Twice the aims, which are a minute and one payment in a thousand. A short drill is allowed a few cases anyway.
 SLOW_SECONDS = 120
-PAYMENTS_PER_PERSONS_CASE, SPARE_PERSONS_CASES = 200, 3
+PAYMENTS_PER_PERSONS_CASE, SPARE_PERSONS_CASES = 500, 3
 PAYMENTS_PER_CASE, SPARE_CASES = 20, 20
 
 
@@ -24,7 +24,8 @@ def there_was_something_to_check(story: Story) -> Found:
     for key, tries in story.tries.items():
         if all(each.in_doubt for each in tries):
             yield "unchecked", f"The request {key} never got an answer."
-    needed = {f"money moved at {name}": record.movements for name, record in story.evidence.providers.items()}
+    providers = story.evidence.providers
+    needed = {f"money moved at {name}": providers[name].movements for name in providers if name != UNREACHABLE}
     for what, present in {
         **needed,
         "reply was replayed": any(each.replayed for each in story.evidence.told),

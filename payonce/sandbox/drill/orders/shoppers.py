@@ -62,8 +62,14 @@ def pay_by_debit(order: Order) -> None:
     elif order.provider == ADYEN:
         way_in = {"adyen_component_data": order.control.component_data("pm_sandbox_sepaDebit")}
     terms = {"payment_method": None, "currency": "EUR", "return_url": RETURN_URL} | way_in
-    if order.create(**terms) and order.shopper_finds("processing"):
-        order.stage("finish_processing", order.name_at_provider, order.dice.random() < 0.75)
+    if not order.create(**terms):
+        return
+    arrives = order.dice.random() < 0.75
+    if order.shopper_finds("processing"):
+        order.stage("finish_processing", order.name_at_provider, arrives)
+    elif order.provider == ADYEN:
+        # A debit that the provider took on runs its course, whether or not Payonce has heard of it.
+        order.stage_unless_late("finish_processing", order.name_at_provider, arrives)
 
 
 def _open_page(order: Order, **terms: object) -> str | None:
