@@ -59,9 +59,10 @@ def held(is_open):
     return Hold("pi_1", {"payonce_payment": "installation:pay_1:op_1"}, is_open)
 
 
-WALLET, PENDING, IN_PROGRESS = "user:1:available", "user:1:pending", "liability:in_progress"
+WALLET, PENDING, IN_PROGRESS = "user:1:available", "user:1:pending", "liability:disbursements_in_progress"
 SPLIT = {"account": WALLET, "available_at": at(5).isoformat()}
-ORDER = told("/v1/payments", "order", {"amount": 1000, "provider": "main", "splits": [SPLIT]}, {"id": "pay_1"})
+TERMS = {"amount": 1000, "currency": "EUR", "provider": "main", "splits": [SPLIT]}
+ORDER = told("/v1/payments", "order", TERMS, {"id": "pay_1"})
 REPLAY = replace(ORDER, replayed=True, sent_at=5)
 REFUND_REQUEST = told("/v1/payments/pay_1/refunds", "back", {"amount": 300}, {"id": "ref_1"})
 PAYMENT = Payment("pay_1", "order", "partially_refunded", 1000, 300, 0, "main")
@@ -73,6 +74,7 @@ CAPTURED = journal("capture", "pi_1", CLEARING, PENDING, 1000)
 RELEASED = journal("share_release", "pay_1", PENDING, WALLET, 1000, seconds=6)
 REFUNDED = journal("refund", "re_1", WALLET, CLEARING, 300, seconds=12)
 HELD = journal("disbursement_hold", "both", WALLET, IN_PROGRESS, 300, None, seconds=20)
+WIRED_OUT = journal("disbursement", "dsb_2", IN_PROGRESS, "bank", 200, None, seconds=22)
 PAID_OUT = journal("payout", "po_1", "bank", CLEARING, 600, None, seconds=30)
 FULFILLED = event("evt_1", "captured", 3)
 TRUTH = {
@@ -94,7 +96,7 @@ TRUTH = {
         REFUNDED,
         HELD,
         journal("disbursement", "tr_1", IN_PROGRESS, CLEARING, 100, None, seconds=21),
-        journal("disbursement", "dsb_2", IN_PROGRESS, "bank", 200, None, seconds=22),
+        WIRED_OUT,
         PAID_OUT,
     ],
     "cases": [],
@@ -113,6 +115,22 @@ def plus(**extra):
 
 def swap(name, old, *new):
     return {name: [item for each in TRUTH[name] for item in (new if each == old else [each])]}
+
+
+def others(count, state, provider="main", **terms):
+    """More payments, for which no money moved."""
+    return plus(
+        payments=[Payment(f"pay_x{n}", f"x{n}", state, 0, 0, 0, provider) for n in range(count)],
+        told=[told("/v1/payments", f"x{n}", terms | {"provider": provider}, {"id": f"pay_x{n}"}) for n in range(count)],
+    )
+
+
+def asked_of_a_hold(what, *, is_open):
+    story = others(1, "authorised")
+    return story | {
+        "told": [*story["told"], told(f"/v1/payments/pay_x0/{what}", what, {}, {"id": "pay_x0"})],
+        "holds": [Hold("pi_x", {"payonce_payment": "pay_x0"}, is_open)],
+    }
 
 
 OPEN_CASE = Case("unknown_outcome", "op_1", "pay_1", "open")
@@ -163,6 +181,8 @@ TRUE_STORIES = {
     ),
     "a payout in a case": LOST_PAYOUT,
     "a hold that was taken": plus(holds=held(False), told=shown("authorised")),
+    "a hold that the dashboard ended first": asked_of_a_hold("capture", is_open=False),
+    "a few good cards that failed": others(3, "failed", payment_method="pm_card_visa"),
 }
 
 
@@ -189,6 +209,13 @@ LIES = [
     ("P1", "made pay_1, pay_2", plus(payments=Payment("pay_2", "order", "failed", 0, 0, 0, "main"))),
     ("P1", "no request for it", plus(payments=Payment("pay_2", "other", "failed", 0, 0, 0, "main"))),
     ("P1", "was charged as [1000, 1000]", SECOND_TRY | {"deeds": []}),
+    ("P1", "belongs to no payment", plus(movements=moved("capture", "pi_2", 1000, "pay_ghost"), cases=OPEN_CASE)),
+    ("P1", "belongs to no payment", plus(movements=moved("refund", "re_2", -5, "untagged"))),
+    ("P1", "in JPY was charged in EUR", swap("told", ORDER, replace(ORDER, request=TERMS | {"currency": "JPY"}))),
+    *(
+        ("P2", f"The {what} of pay_x0 was accepted", asked_of_a_hold(what, is_open=True))
+        for what in ("capture", "cancel")
+    ),
     ("P2", "the database lacks", plus(told=told("/v1/payments", "other", {}, {"id": "pay_2"}))),
     ("P2", "no case", UNBOOKED_REFUND | {"cases": [OPEN_CASE._replace(status="closed")]}),
     *(("P3", f"shown as {end}", plus(told=shown(end), cases=OPEN_CASE)) for end in ("failed", "cancelled", "expired")),
@@ -200,6 +227,10 @@ LIES = [
     ("P4", "not split as asked", swap("journals", CAPTURED, journal("capture", "pi_1", CLEARING, "revenue", 1000))),
     ("P4", "and booked (1000, 0)", swap("journals", REFUNDED, journal("refund", "re_1", "suspense", CLEARING, 300))),
     ("P4", "the platform bore 0", plus(journals=journal("dispute", "dp_1", WALLET, CLEARING, 5))),
+    ("P4", "keeps 700", swap("journals", REFUNDED, journal("refund", "re_1", "revenue", CLEARING, 300))),
+    ("P4", "keeps 700", plus(journals=journal("share_release", "again", "revenue", WALLET, 1000, seconds=7))),
+    ("P4", "keeps 700", plus(journals=journal("share_release", "astray", WALLET, "user:2:available", 400, seconds=7))),
+    ("P4", "in suspense, with no case", plus(journals=journal("dispute", "dp_1", "suspense", CLEARING, 5))),
     ("P5", "does not balance", plus(journals=PAID_OUT._replace(id="jou_half", entries=PAID_OUT.entries[:1]))),
     ("P5", "has changed", swap("journals", CAPTURED, CAPTURED._replace(posted_at=at(1)))),
     ("P6", "Refunds of 1100", plus(refunds=Refund("ref_2", "pay_1", "more", "failed", 800, None, at(11), at(13)))),
@@ -219,6 +250,16 @@ LIES = [
     ("P8", "is in_transit, with no case", swap("disbursements", BY_BANK, BY_BANK._replace(status="in_transit"))),
     ("P8", "was debited 0 for disbursements of 300", swap("journals", HELD)),
     ("P8", "more than the wallet held", swap("journals", RELEASED)),
+    (
+        "P8",
+        "have 200 on its way",
+        swap("journals", WIRED_OUT, journal("disbursement", "dsb_2", "revenue", "bank", 200, None)),
+    ),
+    (
+        "P8",
+        "shown as not paid",
+        plus(told=told("/v1/disbursements/dsb_1/cancel", "c", {}, {"id": "dsb_1", "status": "cancelled"})),
+    ),
     ("P9", "was not matched", {"matched": []}),
     ("P9", "never reached the bank", LOST_PAYOUT | {"cases": []}),
     ("P9", "never reached the bank", LOST_PAYOUT | {"matched": ["po_1"]}),
@@ -238,6 +279,8 @@ LIES = [
     ("recovery", "121 s to converge", {"seconds": 121}),
     ("recovery", "4 cases need a person", {"cases": [OPEN_CASE] * 4}),
     ("recovery", "21 cases were opened", {"cases": [OPEN_CASE._replace(status="closed")] * 21}),
+    ("recovery", "4 payments with a good card", others(4, "failed", payment_method="pm_card_visa")),
+    ("recovery", "5 of 5 payments waited", others(5, "cancelled", "unreachable")),
     ("replies", "answered 422", plus(told=told("/v1/payments", "bad", {}, {"code": "invalid_request"}, 422))),
     ("replies", "differ", plus(told=replace(REPLAY, body=REPLAY.body + b" "))),
     ("replies", "claims to be the first", plus(told=ORDER)),

@@ -134,7 +134,8 @@ class Nemesis:
     def _route_webhooks(self) -> None:
         """As a load balancer would: to the web processes that are well, once it has noticed which are not."""
         urls = [url for name, url in self._stack.urls.items() if not self._targets[name].locked()] or [self._stack.url]
-        for (name, weather), url in zip(self._plan.weather.items(), cycle(urls)):
+        # The last one's clock goes wrong, and it is Stripe's signatures that carry the time.
+        for (name, weather), url in zip(self._plan.weather.items(), cycle(reversed(urls))):
             account, rates = self._stack.accounts[name], {} if self._calm else weather.webhooks
             seed = self._dice.getrandbits(32)
             chances = (rates.get(each, 0) for each in ("lost", "repeated", "reordered", "early"))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from payonce.sandbox.drill.checker.story import PAID, Found, Story, balances, group, tagged
-from payonce.sandbox.drill.evidence import Entry, Journal, Json, ProviderRecord
+from payonce.sandbox.drill.evidence import Entry, Journal, Json, Payment, ProviderRecord
 
 CLEARING = "psp_clearing:"
 # The accounts whose money is not yet anyone's.
@@ -21,7 +21,6 @@ def state_matches_ledger(story: Story) -> Found:
         journals, captured, refunded = story.journals[payment.id], payment.amount_captured, payment.amount_refunded
         request = story.requests.get(payment.reference, {})
         booked = _accounted_for(journals, "capture"), -_accounted_for(journals, "refund")
-        left = {key: total for key, total in balances(journals).items() if total and not key[0].startswith(OUTSIDE)}
         succeeded = sum(each.amount for each in story.refunds[payment.id] if each.status == "succeeded")
         states = [PAID[(refunded > 0) + (refunded >= captured)]] if captured else {payment.state} - set(PAID)
         if booked != (captured, refunded) or succeeded != refunded or payment.state not in states:
@@ -32,18 +31,35 @@ def state_matches_ledger(story: Story) -> Found:
             credited = {entry.account.replace(":pending", ":available"): -entry.amount for entry in credits}
             if credited != _shares(request, captured):
                 yield "ledger_mismatches", f"{payment.id} was not split as asked: {credited}."
-            if payment.state == "refunded" and left:
-                yield "ledger_mismatches", f"{payment.id} is refunded, and left {left}."
-        borne = sum(total for (account, _), total in left.items() if account == "disputes")
+        borne = sum(total for (account, _), total in balances(journals).items() if account == "disputes")
         disputed = -_accounted_for(journals, "dispute")
         if borne != (0 if request.get("disputes_borne_by") == "recipients" else disputed):
             yield "ledger_mismatches", f"{payment.id} lost {disputed} to disputes, and the platform bore {borne}."
+        yield from _is_where_it_belongs(story, payment, kept=captured - refunded - (disputed - borne))
     for transfer in (each for each in story.books.journals if each.kind == "transfer"):
         if asked := story.requests.get(transfer.reference):
             amount, currency = asked["amount"], asked["currency"]
             expected = [Entry(asked["from"], currency, amount), Entry(asked["to"], currency, -amount)]
             if sorted(transfer.entries) != sorted(expected):
                 yield "ledger_mismatches", f"{transfer.id} is not the transfer that was asked for."
+
+
+def _is_where_it_belongs(story: Story, payment: Payment, kept: int) -> Found:
+    """Whatever came after the capture, each recipient has its part of what is kept. Each refund may round."""
+    has = Counter[str]()
+    for (account, _), total in balances(story.journals[payment.id]).items():
+        if not account.startswith((CLEARING, "disputes")):
+            has[account.replace(":pending", ":available")] -= total
+    if (unexplained := has.pop("suspense", 0)) and payment.id not in story.in_a_case:
+        yield "ledger_mismatches", f"{payment.id} has {unexplained} in suspense, with no case."
+    refunds, captured = story.refunds[payment.id], payment.amount_captured
+    if any(each.status == "pending" for each in refunds):
+        return
+    shares = _shares(story.requests.get(payment.reference, {}), captured)
+    due = Counter({account: share * kept // captured for account, share in shares.items()})
+    slack = len(refunds) if kept else 0
+    if any(abs(has[account] - due[account]) > slack for account in has.keys() | due.keys()):
+        yield "ledger_mismatches", f"{payment.id} keeps {kept}, and left it as {dict(has)}."
 
 
 def journals_hold(story: Story) -> Found:

@@ -7,6 +7,9 @@ from payonce.sandbox.drill.plan import UNREACHABLE
 SLOW_SECONDS = 120
 PAYMENTS_PER_PERSONS_CASE, SPARE_PERSONS_CASES = 500, 3
 PAYMENTS_PER_CASE, SPARE_CASES = 20, 20
+# A stored 500 rightly fails a good card, and a call that a fault left unanswered rightly rules out a fallback.
+PAYMENTS_PER_FAILURE, SPARE_FAILURES = 100, 3
+SPARE_STAYS = 3
 
 
 def recovery_is_cheap(story: Story) -> Found:
@@ -18,6 +21,15 @@ def recovery_is_cheap(story: Story) -> Found:
         yield "limits_exceeded", f"{waiting} cases need a person, and {most} is the most."
     if len(story.unprovoked) > (most := SPARE_CASES + payments // PAYMENTS_PER_CASE):
         yield "limits_exceeded", f"{len(story.unprovoked)} cases were opened unprovoked, and {most} is the most."
+
+    asked = [(each, story.requests.get(each.reference, {})) for each in story.books.payments]
+    good_cards = (each for each, request in asked if request.get("payment_method") == "pm_card_visa")
+    failed = sum(each.state == "failed" and not story.movements[each.id] for each in good_cards)
+    if failed > (most := SPARE_FAILURES + payments // PAYMENTS_PER_FAILURE):
+        yield "limits_exceeded", f"{failed} payments with a good card failed, and {most} is the most."
+    stays = [each.provider == UNREACHABLE for each, request in asked if request.get("provider") == UNREACHABLE]
+    if sum(stays) > SPARE_STAYS + len(stays) // 4:
+        yield "limits_exceeded", f"{sum(stays)} of {len(stays)} payments waited for an account that was down."
 
 
 def there_was_something_to_check(story: Story) -> Found:

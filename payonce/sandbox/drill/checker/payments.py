@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from payonce.sandbox.drill.checker.story import PAID, UNPAID, Found, Story, group, tagged
+from payonce.sandbox.drill.checker.story import PAID, UNPAID, Found, Story, group
 
 # The requests that make something.
 MAKING = ("/payments", "/refunds", "/transfers", "/journals", "/disbursements")
@@ -15,6 +15,11 @@ def moves_money_once(story: Story) -> Found:
             yield "double_charges", f"The request {key} made {', '.join(ids)}."
         elif not any(each.accepted or each.in_doubt for each in story.tries.get(key, [])):
             yield "double_charges", f"{ids[0]} exists, though no request for it was accepted."
+    ours = {payment.id for payment in story.books.payments}
+    for id, movements in story.movements.items():
+        for each in movements if id not in ours else ():
+            if each.kind in ("capture", "refund"):
+                yield "double_charges", f"The {each.kind} {each.reference} belongs to no payment in the database."
     first_tries = (tries[0] for tries in story.tries.values())
     captures = group((each for each in first_tries if each.path.endswith("/capture")), lambda e: e.path.split("/")[3])
     for payment in story.books.payments:
@@ -26,6 +31,10 @@ def moves_money_once(story: Story) -> Found:
         tries = 1 + len(story.staged(payment.id, "recapture"))
         if len(charges) > tries or not set(charges) <= {each.get("amount") for each in asked}:
             yield "double_charges", f"{payment.id} of {request.get('amount')} was charged as {charges}."
+        if others := {each.currency for each in story.movements[payment.id] if each.kind == "capture"} - {
+            request.get("currency")
+        }:
+            yield "double_charges", f"{payment.id} in {request.get('currency')} was charged in {', '.join(others)}."
         paid_back: Counter[int | None] = Counter(-amount for amount in story.moved(payment.id, "refund"))
         paid_back -= Counter(story.staged(payment.id, "dashboard_refund", "repair_refund"))
         if extra := paid_back - Counter(each.amount for each in story.refunds[payment.id] if each.accepted_at):
@@ -42,6 +51,13 @@ def accepted_requests_end(story: Story) -> Found:
         undecided = payment.state not in (*PAID, *UNPAID, "authorised")
         if (undecided or refunding or payment.operations_open) and payment.id not in story.in_a_case:
             yield "unresolved", f"{payment.id} is {payment.state}, with work left and no case."
+    # A hold that has ended is no proof, since the provider's dashboard may have come first.
+    held = {payment.id for payment in story.books.payments if payment.state == "authorised"} - story.in_a_case
+    for each in story.evidence.told:
+        if each.accepted and each.path.endswith(("/capture", "/cancel")):
+            id, asked = each.path.split("/")[3:]
+            if id in held and any(hold.is_open for hold in story.holds[id]):
+                yield "lost", f"The {asked} of {id} was accepted, and never made."
 
 
 def refunds_fit(story: Story) -> Found:
@@ -56,8 +72,7 @@ def refunds_fit(story: Story) -> Found:
 
 
 def holds_are_known(story: Story) -> Found:
-    everywhere = (hold for record in story.evidence.providers.values() for hold in record.holds)
-    holds = group(everywhere, lambda hold: tagged(hold.metadata))
+    holds = {id: placed for id, placed in story.holds.items() if placed}
     states = {payment.id: payment.state for payment in story.books.payments}
     for id, placed in holds.items():
         if len(placed) > 1:

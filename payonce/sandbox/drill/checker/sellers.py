@@ -9,6 +9,7 @@ from payonce.sandbox.drill.checker.story import Found, Story, balances, group
 from payonce.sandbox.drill.evidence import Journal
 
 WALLETS = ("user:", "seller:", "liability:")
+IN_PROGRESS = "liability:disbursements_in_progress"
 # PostgreSQL ends a transaction of the drill's that is idle for less than this.
 IN_FLIGHT = timedelta(seconds=4)
 
@@ -22,7 +23,9 @@ def are_paid_once(story: Story) -> Found:
     for id in sorted(map(str, (transferred | by_bank.keys()) - {each.id for each in story.books.disbursements})):
         yield "sellers_paid_twice", f"A seller was paid for {id}, which the database lacks."
 
-    debited = Counter[str]()
+    replies = (each.reply for each in story.evidence.told if each.accepted and "/disbursements" in each.path)
+    shown_as_unpaid = {reply["id"] for reply in replies if reply["status"] in ("cancelled", "failed")}
+    debited, in_progress = Counter[str](), 0
     for each in story.books.disbursements:
         moved = story.moved(each.id, "transfer", "transfer_reversal") + [paid.amount for paid in by_bank[each.id]]
         sent, is_open = [-amount for amount in moved if amount < 0], each.status in ("pending", "in_transit")
@@ -35,8 +38,13 @@ def are_paid_once(story: Story) -> Found:
             yield "unresolved", f"{each.id} is {each.status}, with no case."
         elif not is_open and moved != {"paid": [-asked], "returned": [-asked, asked]}.get(each.status, []):
             yield "wrong_answers", f"{each.id} is {each.status}, and the money moved as {moved}."
+        elif sent and each.id in shown_as_unpaid:
+            yield "wrong_answers", f"{each.id} was shown as not paid, and was paid."
+        in_progress += each.amount if is_open else 0
         debited[each.account] += each.amount if is_open or each.status == "paid" else 0
     booked = balances(each for each in story.books.journals if each.kind.startswith("disbursement"))
+    if (waiting := -sum(total for (account, _), total in booked.items() if account == IN_PROGRESS)) != in_progress:
+        yield "ledger_mismatches", f"The books have {waiting} on its way to sellers, and {in_progress} is."
     for wallet, amount in debited.items():
         if (total := sum(total for (account, _), total in booked.items() if account == wallet)) != amount:
             yield "ledger_mismatches", f"{wallet} was debited {total} for disbursements of {amount}."

@@ -43,6 +43,8 @@ class Story:
         self.deeds = group(evidence.deeds, lambda each: each.subject)
         movements = [each for record in evidence.providers.values() for each in record.movements]
         self.movements = group(movements, lambda each: tagged(each.metadata))
+        holds = (hold for record in evidence.providers.values() for hold in record.holds)
+        self.holds = group(holds, lambda hold: tagged(hold.metadata))
         self.refunds = group(self.books.refunds, lambda each: each.payment_id)
         self.journals = group(self.books.journals, lambda each: each.payment_id)
         made: list[tuple[str | None, str]] = [(each.reference, each.id) for each in self.books.payments]
@@ -57,7 +59,7 @@ class Story:
         self.in_a_case, self.in_an_unprovoked_case = _open_about(self.books.cases), _open_about(self.unprovoked)
 
     def moved(self, subject: str, *kinds: str) -> list[int]:
-        return [each.amount for each in self.movements[subject] if each.kind in kinds]
+        return [each.amount for each in self.movements.get(subject, ()) if each.kind in kinds]
 
     def taken(self, payment_id: str) -> int:
         return sum(self.moved(payment_id, "capture", "capture_failure"))
