@@ -178,3 +178,11 @@ def test_the_page_runs_as_written(stack, receiver, page, tmp_path, monkeypatch):
     for line in commands_of(page):
         if line not in first:
             reader.run_command(line)
+
+
+@pytest.mark.parametrize("name", ["sandbox.md", "sandbox-bank.md"])
+def test_the_sandboxs_python_example_runs_and_its_assertions_hold(name):
+    (example,) = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / name).read_text(), re.MULTILINE | re.DOTALL)
+    assert "assert " in example
+
+    exec(compile(example, name, "exec"), {})

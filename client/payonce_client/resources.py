@@ -249,7 +249,7 @@ class Payments(Resource):
     def refresh(
         self, payment_id: str, *, idempotency_key: str | None = None, **body: Unpack[params.RefreshRequest]
     ) -> models.Payment:
-        """Ask the provider now, because the shopper is back from a challenge."""
+        """Ask the provider now, because the shopper is back from a page or a challenge."""
         return self._session.send(
             Call(
                 "POST",
@@ -660,7 +660,7 @@ class AsyncPayments(AsyncResource):
     async def refresh(
         self, payment_id: str, *, idempotency_key: str | None = None, **body: Unpack[params.RefreshRequest]
     ) -> models.Payment:
-        """Ask the provider now, because the shopper is back from a challenge."""
+        """Ask the provider now, because the shopper is back from a page or a challenge."""
         return await self._session.send(
             Call(
                 "POST",

@@ -38,7 +38,7 @@ def _zone(_ctx: click.Context, _param: click.Parameter, name: str | None) -> Zon
 @settlements.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @provider_option
-@click.option("--timezone", callback=_zone, help="For times that name none. Default: UTC.")
+@click.option("--timezone", callback=_zone, help="For times that name none. Default: UTC, but PayPal's need it.")
 @click.option(
     "--date-order", type=click.Choice(["dmy", "mdy"], case_sensitive=False), help="For dates like 01/02/2026."
 )

@@ -92,7 +92,7 @@ def cancel_payment(path: ById, body: CancelRequest) -> Response:
 
 @keyed_post(api, "/payments/<id>/refresh", {202: PaymentView}, key_required=False)
 def refresh_payment(path: ById, body: RefreshRequest) -> Response:
-    """Ask the provider now, because the shopper is back from a challenge"""
+    """Ask the provider now, because the shopper is back from a page or a challenge"""
     return respond_once(
         202,
         lambda conn: intake.change(conn, merchant_id(), path.id, Refresh(body.details), cause()),
