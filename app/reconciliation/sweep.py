@@ -71,11 +71,11 @@ _DEADLINE = (
     "coalesce(expires_at, CASE WHEN checkout IS NULL THEN {since} + make_interval(secs => :challenge_seconds) END)"
 )
 
-# A provider that names no deadline for a hold has let it go after a month. A paused account's shoppers are left
-# alone: ending a page can take no call, and after a restore it may have been paid.
+# A provider that names no deadline for a hold has let it go after a month. A paused account's unpaid payments
+# are left alone: ending one can take no call, and after a restore it may have been paid.
 _SHOULD_EXPIRE = f"""
     SELECT p.id FROM payments p
-    WHERE (p.state IN ('created', 'submitted') AND p.expires_at < now()
+    WHERE (p.state IN ('created', 'submitted') AND p.expires_at < now() AND p.provider_id <> ALL(:paused)
            OR p.state = 'requires_action' AND {_DEADLINE.format(since="p.state_since")} < now()
                AND p.provider_id <> ALL(:ends_its_own_challenges) AND p.provider_id <> ALL(:paused)
            OR p.state = 'authorised' AND coalesce(p.capture_before, p.state_since + interval '31 days') < now())

@@ -79,13 +79,17 @@ def test_removing_an_account_from_one_customer_leaves_it_to_another(world, shop,
     assert shop.pay(customer_id=staying, off_session=True)["status"] == "captured"
 
 
-def test_a_page_does_not_expire_while_its_account_is_paused(world, shop):
-    payment = shop.pay(**HOSTED, expires_at=(datetime.now(UTC) + timedelta(hours=1)).isoformat())
+@pytest.mark.parametrize("state", ["created", "requires_action"])
+def test_a_payment_does_not_expire_while_its_account_is_paused(world, shop, state):
+    """After a restore, it may have been paid."""
+    payment = {"id": shop.start_payment(**HOSTED, expires_at=(datetime.now(UTC) + timedelta(hours=1)).isoformat())}
+    if state == "requires_action":
+        world.work()
     world.cli("providers", "pause", shop.account.id)
     world.age(2 * HOUR)
 
     world.sweep()
-    assert shop.payment(payment["id"])["state"] == "requires_action"
+    assert shop.payment(payment["id"])["state"] == state
 
     world.cli("providers", "resume", shop.account.id)
     world.sweep()
