@@ -168,6 +168,19 @@ def test_a_transfer_that_a_restore_lost_is_reclassified_to_its_wallet_once(world
     assert_settled(shop, wallet=300)
 
 
+@pytest.mark.parametrize("route", ["balance", "dashboard"])
+def test_a_reversal_with_no_id_cannot_be_reclassified_ahead_of_its_webhook(shop, settle, destination, route):
+    shop.provider.reversals_name_transfers()
+    shop.provider.reverse_transfer(pay_seller(shop, destination)["provider_reference"], 300)
+    settle(shop, route)
+
+    assert "has no id yet" in resolve(shop, "missing_in_ledger", "reclassify", "--account", WALLET).output
+
+    shop.hear_webhooks()
+    settle(shop, route)
+    assert_settled(shop, wallet=300, cases=["disbursement_returned"])
+
+
 def test_two_accounts_that_are_one_at_the_provider_keep_their_own_transfers(shop, settle, destination):
     shop.provider.reverse_transfer(pay_seller(shop, destination)["provider_reference"], 300)
     other = shop.with_another_account("twin", "stripe")

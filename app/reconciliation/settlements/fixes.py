@@ -20,6 +20,11 @@ _LINE = text(f"""
     SELECT {explaining.WITH_REST} FROM settlement_lines l
     WHERE key = :key AND provider_id = :provider_id AND status = 'open'
 """)
+_IS_AN_UNNAMED_REVERSAL = text("""
+    SELECT true FROM settlement_lines l JOIN disbursements d
+        ON d.provider_id = l.provider_id AND (d.provider_reference = l.payment_reference OR d.id = l.tagged_payment_id)
+    WHERE l.key = :key AND l.provider_id = :provider_id AND l.kind = 'disbursement_return' AND l.reference IS NULL
+""")
 _AS_BOOKED = text(sql.AS_BOOKED.format(key="CAST(:key AS text)"))
 _TAKE_RESTATEMENT = text(f"""
     INSERT INTO settlement_lines (key, provider_id, import_id, kind, provider_type, occurred_at, status,
@@ -106,6 +111,9 @@ def write_off(conn: Connection, case: Case, to_account: str, *, reason: str, act
     if case.kind == CaseKind.MISSING_AT_PROVIDER and case.evidence["reference"].startswith("dsb_"):
         advice = f"To take that back, mark the disbursement {scope['reference']} as failed."
         raise Conflict("invalid_state", f"Only a person's word says that this was paid. {advice}")
+    if conn.scalar(_IS_AN_UNNAMED_REVERSAL, scope):
+        advice = "Run `payonce settlements pull` for its day, or have the provider send its webhook again."
+        raise Conflict("invalid_state", f"This reversal has no id yet, and would be booked again under it. {advice}")
     if differences.is_shared(case):
         source = SUSPENSE if case.kind == CaseKind.UNKNOWN_LINE else account.clearing_account
         gaps = _write_off_each(conn, account, case)
