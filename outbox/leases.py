@@ -11,6 +11,9 @@ from uuid import UUID
 from pydantic_core import to_json
 from sqlalchemy import Connection, TextClause, text
 
+# Enough for a machine that is starved for a while. A row that can never end within its lease is parked after these.
+EXCUSED_ATTEMPTS = 20
+
 
 @dataclass(frozen=True)
 class Lease:
@@ -143,9 +146,10 @@ def crash(conn: Connection, lease: Lease, error: str) -> None:
     _write(conn, _CRASH, [lease], error=error)
 
 
-def excuse(conn: Connection, row_id: int) -> None:
+def excuse(conn: Connection, lease: Lease) -> None:
     """For a worker that outlived its lease. It was slow, so the row is not one that kills workers."""
-    conn.execute(_EXCUSE, {"id": row_id})
+    if lease.attempt <= EXCUSED_ATTEMPTS:
+        conn.execute(_EXCUSE, {"id": lease.row_id})
 
 
 def _write(conn: Connection, statement: TextClause, leases: Sequence[Lease], error: str | None = None) -> None:

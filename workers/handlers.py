@@ -68,8 +68,6 @@ class RowRunner:
                 self._handle(lease)
         except outbox.LeaseLost:
             log.warning("lease_lost")
-            with suppress(*db.UNAVAILABLE), self._engine.begin() as conn:
-                outbox.excuse(conn, row_id)
         except db.UNAVAILABLE as error:
             log.error("database_unavailable", error=db.describe(error))
 
@@ -81,6 +79,8 @@ class RowRunner:
         try:
             self.handlers[lease.topic](lease)
         except outbox.LeaseLost:
+            with self._engine.begin() as conn:
+                outbox.excuse(conn, lease)
             raise
         except db.UNAVAILABLE as error:
             # Not the row's fault, so it does not count towards parking.
@@ -100,7 +100,7 @@ class RowRunner:
                 try:
                     outbox.release(conn, lease, delay_seconds=delay)
                 except outbox.LeaseLost:
-                    outbox.excuse(conn, lease.row_id)
+                    outbox.excuse(conn, lease)
         except db.UNAVAILABLE:
             return False
         return True

@@ -5,6 +5,7 @@ from sqlalchemy import exc
 
 import outbox
 from app import topics
+from outbox.leases import EXCUSED_ATTEMPTS
 from outbox.relay import MAX_CRASHES
 from tests.world import in_parallel
 from workers import beat
@@ -37,25 +38,35 @@ def test_a_row_that_keeps_crashing_is_parked_with_a_case_and_a_retry_completes_i
     shop.assert_books_agree()
 
 
-@pytest.mark.parametrize("error", [outbox.LeaseLost(), exc.TimeoutError("no connection is free")])
-def test_a_worker_that_is_too_slow_for_its_leases_parks_nothing(world, shop, monkeypatch, error):
-    payment_id, tries = shop.start_payment(), []
-
-    def outlast(lease):
-        tries.append(lease)
+def outlast_every_lease(world, monkeypatch, error):
+    def handler(lease):
         world.sql("UPDATE outbox SET held_until = now() WHERE id = :id", id=lease.row_id)
         world.relay()
         world.sql("UPDATE outbox SET state = 'waiting', held_until = NULL WHERE state = 'published'")
         world.sql("UPDATE outbox SET due_at = now() + interval '1 minute'")
         raise error
 
-    monkeypatch.setitem(world.runner.handlers, "operation", outlast)
-    world.settle(rounds=2 * MAX_CRASHES)
-    assert (len(tries) > MAX_CRASHES, world.open_cases()) == (True, [])
+    monkeypatch.setitem(world.runner.handlers, topics.OPERATION.name, handler)
 
-    world.configure()
-    world.settle()
-    assert shop.payment(payment_id)["status"] == "captured"
+
+@pytest.mark.parametrize(
+    ("error", "tries"),
+    [
+        (outbox.LeaseLost(), EXCUSED_ATTEMPTS + MAX_CRASHES),
+        (exc.TimeoutError("no connection is free"), EXCUSED_ATTEMPTS + MAX_CRASHES),
+        (ValueError("a bug"), MAX_CRASHES),
+    ],
+)
+def test_a_row_whose_worker_is_only_slow_gets_more_tries_before_it_is_parked(world, shop, monkeypatch, error, tries):
+    shop.start_payment()
+    outlast_every_lease(world, monkeypatch, error)
+
+    world.settle(rounds=2 * tries)
+
+    assert (world.sql("SELECT attempts FROM outbox WHERE state = 'parked'"), world.open_cases()) == (
+        [(tries,)],
+        ["parked"],
+    )
 
 
 def test_a_database_outage_in_a_handler_does_not_count_against_the_row(world, shop, monkeypatch):
