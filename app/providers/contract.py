@@ -149,7 +149,7 @@ class Refused:
     definite: bool = False
     fact: ProviderFact | None = None
     reopens_page: bool = False  # For the charge of an `AGREED` page: the shopper may go back and choose again.
-    # For a charge that can take effect only once: no earlier attempt has done so, though one could still arrive.
+    # For a charge that can take effect only once: no earlier attempt has done so, though one still could.
     covers_arrived: bool = False
 
 
@@ -221,6 +221,8 @@ class Adapter(ABC):
     can_cancel_challenge: ClassVar[bool] = True
     # If not, only our own charge can take the money, so a page or a prepared payment is ended by never sending one.
     can_cancel_unpaid: ClassVar[bool] = True
+    # It may make a failed refund again by itself, under another id.
+    retries_refunds: ClassVar[bool] = False
     also_does: ClassVar[frozenset[Kind]] = frozenset()
     form_field: ClassVar[str | None] = None  # The API's field for what the provider's own form gives a shop.
     page_lifetime: ClassVar[timedelta] = timedelta.max

@@ -274,6 +274,17 @@ def test_money_at_paypal_after_a_restore_opens_a_case_for_its_payment(world, sho
     assert world.sql("SELECT DISTINCT payment_id FROM cases WHERE status = 'open'") == [(payment_id,)]
 
 
+def test_a_report_adds_no_case_for_money_at_paypal_that_its_webhook_has_booked(world, shop, deaf_url):
+    second = shop.with_another_account("second", "paypal")
+    second.provider.configure(report_lag=False)
+    restore_to_before_the_fallback(world, shop, second, deaf_url)
+    second.hear_webhooks()
+
+    world.cli("settlements", "pull", "--provider", second.account.id)
+
+    assert world.open_cases() == ["money_in_suspense"]
+
+
 def test_a_refund_at_that_other_account_empties_suspense(world, shop, second, deaf_url):
     restore_to_before_the_fallback(world, shop, second, deaf_url)
     second.provider.dashboard_refund(second.provider.movements()[0].payment_reference, 1999)

@@ -266,6 +266,29 @@ def test_a_refund_made_again_under_a_new_name_is_the_same_refund_and_can_fail_ag
     shop.assert_books_agree()
 
 
+@pytest.mark.parametrize("failure_comes_by", ["webhook", "report"])
+def test_a_second_try_under_a_new_name_waits_for_the_failure_of_the_first(shop, failure_comes_by):
+    payment_id = paid(shop)
+    first = shop.refund(payment_id, amount=2000)["provider_reference"]
+    shop.hear_webhooks()
+    shop.provider.fail_refund(first)
+    second = shop.provider.repair_refund(first, "new_reference")
+    failed, made = shop.provider.held_webhooks()
+
+    shop.deliver(made)
+    shop.world.work()
+    if failure_comes_by == "webhook":
+        shop.deliver(failed)
+    else:
+        import_report(shop)
+    shop.world.settle()
+
+    assert [(each["status"], each["provider_reference"]) for each in shop.refunds(payment_id)] == [
+        ("succeeded", second)
+    ]
+    assert (shop.payment(payment_id)["amount_refunded"], shop.world.open_cases()) == (2000, [])
+
+
 def test_a_second_payments_refund_that_may_be_made_again_has_a_case_that_says_so(shop):
     refund = shop.provider.dashboard_refund(shop.provider.pay_again(paid(shop)), 5000)
     shop.provider.fail_refund(refund)

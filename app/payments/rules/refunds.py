@@ -107,6 +107,8 @@ def _not_asked_for(draft: Draft, fact: RefundFact) -> Mark | None:
     if Tries(draft, "refund", fact.reference).count:
         # The first name of a refund that was made again under another.
         return None
+    if _overtook_the_failure(draft, fact):
+        return Mark.EARLY
     asked_by_us = fact.tag is not None and fact.tag.operation_id is not None
     unnamed = [each for each in draft.refunds.values() if each.provider_reference is None and was_sent(draft, each)]
     if not asked_by_us and any(each.amount == fact.amount for each in unnamed):
@@ -132,6 +134,15 @@ def _not_asked_for(draft: Draft, fact: RefundFact) -> Mark | None:
         _made_after_all(draft, refund, fact)
     draft.refunds[refund.id] = refund
     return _advance(draft, refund, fact)
+
+
+def _overtook_the_failure(draft: Draft, fact: RefundFact) -> bool:
+    """If this second try were adopted, the shop's own refund would end as failed, and might be repeated."""
+    operation = draft.operations.get(fact.tag.operation_id or "") if fact.tag else None
+    ours = draft.refunds.get(operation.part_id or "") if operation else None
+    if ours is None or not draft.record.adapter.retries_refunds or draft.cause.source == "operator":
+        return False
+    return fact.status == "succeeded" and ours.status != "failed" and ours.amount == fact.amount
 
 
 def _advance(draft: Draft, refund: Refund, fact: RefundFact) -> Mark | None:

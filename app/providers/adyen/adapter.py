@@ -41,6 +41,7 @@ class AdyenAdapter(Adapter):
     key_lifetime: ClassVar[timedelta] = timedelta(days=6, hours=12)
     default_rate_limit: ClassVar[int] = 50
     can_cancel_challenge: ClassVar[bool] = False
+    retries_refunds: ClassVar[bool] = True
     # No hosted page: Adyen's cannot be closed, so nothing could rule out a second charge.
     also_does = frozenset({Kind.SETUP, Kind.READ_METHOD, Kind.REMOVE_METHOD})
     form_field = "adyen_component_data"

@@ -1,6 +1,7 @@
 """A settled line is the provider's word too, and so can settle a payment or refund that we were unsure of."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -13,6 +14,7 @@ from app import db
 from app.db import AnyRow
 from app.merchants.provider_accounts import ProviderAccount
 from app.payments import guard, loading
+from app.payments.rules.draft import Verdict
 from app.payments.rules.model import Cause, Record
 from app.providers.facts import (
     DisputeFact,
@@ -66,7 +68,7 @@ _NAME_BY_AMOUNT = text(f"""
           )
         ORDER BY j.posted_at LIMIT 1
     )
-    WHERE key = :key AND provider_id = :provider_id
+    WHERE key = :key AND provider_id = :provider_id RETURNING reference
 """)
 
 
@@ -76,16 +78,19 @@ def explain_open_lines(conn: Connection, account: ProviderAccount, due_until: da
     Anything else is a difference for a person. So is a line whose payment stays locked or raises an error, until a
     later review explains it.
     """
-    wait = _FIRST_WAIT
+    wait, early = _FIRST_WAIT, defaultdict[str, list[AnyRow]](list)
     for line in db.stream(conn, _WITHOUT_A_JOURNAL, **sql.scope(account), due_until=due_until):
         if line.reference is None:
-            conn.execute(_NAME_BY_AMOUNT, sql.scope(account) | {"key": line.key})
-            if line.kind != LineKind.CAPTURE:
+            is_booked = conn.scalar(_NAME_BY_AMOUNT, sql.scope(account) | {"key": line.key}) is not None
+            if is_booked or line.kind != LineKind.CAPTURE:
                 continue
-        with by_itself(conn, line) as errors:
-            _explain(conn, account, line, wait, actor)
-        if any(db.caused_by(error, LockNotAvailable) for error in errors):
-            wait = _LATER_WAITS
+        # A second try under a new name comes before the first one's failure, and has to follow it.
+        for each in (line, *early.pop(line.payment_id, ())):
+            with by_itself(conn, each) as errors:
+                if _explain(conn, account, each, wait, actor) == "early":
+                    early[each.payment_id].append(each)
+            if any(db.caused_by(error, LockNotAvailable) for error in errors):
+                wait = _LATER_WAITS
 
 
 @contextmanager
@@ -102,20 +107,17 @@ def by_itself(conn: Connection, line: AnyRow) -> Iterator[list[Exception]]:
         errors.append(error)
 
 
-def _explain(conn: Connection, account: ProviderAccount, line: AnyRow, wait: str, actor: str) -> None:
+def _explain(conn: Connection, account: ProviderAccount, line: AnyRow, wait: str, actor: str) -> Verdict:
     usual = conn.scalar(_WAIT_FOR_LOCKS, {"wait": wait})
     loading.lock(conn, [line.payment_id])
     conn.execute(_WAIT_FOR_LOCKS, {"wait": usual})
     record = loading.read(conn, {line.payment_id: []})[line.payment_id]
     # A capture with no name cannot be booked. But if it was made at a fallback, no other charge may follow it.
     is_usable = line.reference is not None or record.payment.provider_id != account.id
-    if is_usable and _is_expected(account, record, line):
-        guard.apply(
-            conn,
-            line.payment_id,
-            fact_of(line),
-            Cause("settlement", line.import_id, actor, provider_id=line.provider_id),
-        )
+    if not (is_usable and _is_expected(account, record, line)):
+        return "no_change"
+    cause = Cause("settlement", line.import_id, actor, provider_id=line.provider_id)
+    return guard.apply(conn, line.payment_id, fact_of(line), cause).verdict
 
 
 def fact_of(line: AnyRow) -> ProviderFact:

@@ -21,10 +21,7 @@ def are_true(story: Story) -> Found:
             yield "wrong_answers", f"{id} was shown as refunded {refunded}, which the provider never paid."
     for id, refunds in story.refunds.items():
         paid_back = -sum(story.moved(str(id), "refund", "refund_failure"))
-        # A second try under a new name that is heard before the failure becomes a refund of its own.
-        adopted = any(each.status == "succeeded" and not each.accepted_at for each in refunds)
-        commands = ("dashboard_refund", "repair_refund") if adopted else ("dashboard_refund",)
-        paid_back -= sum(filter(None, story.staged(str(id), *commands)))
+        paid_back -= sum(filter(None, story.staged(str(id), "dashboard_refund")))
         failed = [each.id for each in refunds if each.status == "failed"]
         if failed and paid_back > sum(each.amount for each in refunds if each.accepted_at and each.status != "failed"):
             yield "wrong_answers", f"{', '.join(failed)} of {id} was shown as failed, and the provider paid it."
