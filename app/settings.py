@@ -180,8 +180,12 @@ class Settings(BaseSettings):
 
     @property
     def in_flight(self) -> timedelta:
-        """A worker starts its call within the lease, and gives it up within half of another. This is twice that."""
-        return timedelta(seconds=3 * self.lease_seconds)
+        """How long a call may yet take effect.
+
+        A worker starts it within the lease, and gives it up within half of another. A short lease does not hurry the
+        provider, which states no limit.
+        """
+        return timedelta(seconds=max(3 * self.lease_seconds, 1.5 * self.stuck_after_seconds))
 
     @property
     def retry_cap_seconds(self) -> float:

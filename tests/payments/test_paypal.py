@@ -163,10 +163,9 @@ def test_an_order_that_is_gone_after_a_capture_was_sent_is_a_case_and_no_failure
 
 def declined_twice(shop, way_in="saved", **fields):
     """The first decline is lost, and the replay's comes while the first call could still be on its way."""
-    shop.world.configure(lease_seconds=shop.world.settings.stuck_after_seconds / 2)
     shop.provider.inject("confirm", "lost_reply")
     if way_in == "hosted":
-        payment_id = come_back(shop, approved(shop, "pm_card_chargeDeclined"))["id"]
+        payment_id = come_back(shop, approved(shop, "pm_card_chargeDeclined", **fields))["id"]
     else:
         payment_id = shop.start_payment(payment_method="pm_card_chargeDeclined", **fields)
     shop.world.settle()
@@ -224,15 +223,19 @@ def test_a_declined_replay_of_an_order_that_cannot_be_read_is_a_case(world, shop
     assert len(shop.calls("confirm")) == 2
 
 
-def test_a_hold_that_appears_after_a_doubtful_charge_was_declined_is_a_case(world, shop):
-    payment_id = declined_twice(shop, capture="manual")
+@pytest.mark.parametrize(("way_in", "state"), [("saved", "failed"), ("hosted", "cancelled")])
+def test_a_hold_that_appears_after_a_doubtful_charge_was_declined_is_a_case(world, shop, way_in, state):
+    payment_id = declined_twice(shop, way_in, capture="manual")
     world.ask_again()
     world.ask_again()
+    if way_in == "hosted":
+        shop.ok(f"/v1/payments/{payment_id}/cancel")
     payment = shop.payment(payment_id)
 
-    world.apply(payment_id, PaymentFact(payment_reference=payment["provider_reference"], status=Reported.AUTHORISED))
+    late = PaymentFact(payment_reference=payment["provider_reference"], status=Reported.AUTHORISED, hold_reference="H")
+    world.apply(payment_id, late)
 
-    assert (payment["state"], world.open_cases()) == ("failed", ["stray_hold"])
+    assert (payment["state"], world.open_cases()) == (state, ["stray_hold"])
 
 
 def test_a_payment_that_a_person_marked_as_paid_can_be_refunded(world, shop):

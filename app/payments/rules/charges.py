@@ -152,8 +152,10 @@ def late_hold(draft: Draft, fact: PaymentFact) -> None:
     """Stale if we knew of this hold, or the provider has cancelled the payment. A refusal is no such proof."""
     payment = draft.payment
     done = {each.kind for each in draft.operations.values() if each.status is Status.SUCCEEDED}
-    knew = not done.isdisjoint((Kind.CHARGE, Kind.PAGE, Kind.CANCEL))
-    if payment.provider_reference is None or not (knew or payment.state is State.CANCELLED):
+    is_stale = not done.isdisjoint((Kind.CHARGE, Kind.PAGE, Kind.CANCEL)) or payment.state is State.CANCELLED
+    if not draft.record.adapter.can_cancel_unpaid:
+        is_stale = payment.hold_reference is not None  # Without a hold it ended here, and the provider was not told.
+    if payment.provider_reference is None or not is_stale:
         identify(draft, fact)
         stray_hold(draft, fact)
 

@@ -30,7 +30,7 @@ def send(client: Client, request: Mapping[str, Any], key: str) -> Outcome:
             case Refused() if refusals.hold_is_over(reply):
                 return replace(reply, fact=_present_state(reader, request).fact)
             case Refused() if request["kind"] == Kind.CHARGE and refusals.is_a_decline(reply):
-                # An order that is paid, or is being paid, gives other answers.
+                # A paid order gives other answers. PayPal does not say what one gives that is still being paid.
                 return replace(reply, covers_arrived=True)
             case NotFound():
                 return Done() if request["kind"] == Kind.REMOVE_METHOD else _NOT_THERE
