@@ -1,23 +1,18 @@
-"""Whatever PayPal replies, and whatever is posted in its name, is refused or worked without a crash."""
+"""Whatever is posted in PayPal's name is refused or worked without a crash."""
 
 import json
 import random
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
-from app import outbound
-from app.providers.contract import BadWebhook, Credentials, Outcome
-from app.providers.facts import MethodNews
+from app.providers.contract import BadWebhook, Credentials
 from app.providers.paypal import PayPalAdapter
 from payonce.sandbox.simulator.paypal import signing
-from tests.providers.test_webhook_fuzz import ODD_VALUES, SEED, assert_refused_or_worked, changed, fields
+from tests.providers.test_webhook_fuzz import SEED, assert_refused_or_worked, mutant
 from tests.world import HOSTED
 
 MUTANTS, WORKED = 3000, 60
-ODD = [*ODD_VALUES, "0.00", "-1.00", "1.001", "1e3", "9" * 20, "COMPLETED", "PENDING", "VOIDED", "DECLINED"]
-STATUSES = [200, 201, 204, 302, 400, 403, 404, 409, 422, 500]
 
 
 @pytest.fixture
@@ -43,61 +38,6 @@ def do_everything(shop):
         shop.deliver(webhook)
     shop.world.work()
     return webhooks
-
-
-def mutant(document, dice):
-    return changed(document, dice.choice([path for path, _ in fields(document)]), dice.choice(ODD))
-
-
-def record_calls(patch):
-    """Each use of the adapter, with PayPal's replies to it."""
-    uses, request = [], outbound.Client.request
-
-    def noting_use(method):
-        def use(*arguments):
-            uses.append(SimpleNamespace(again=lambda: method(*arguments), replies=[]))
-            return method(*arguments)
-
-        return use
-
-    def noting_reply(client, method, url, *more, **options):
-        reply = request(client, method, url, *more, **options)
-        if "oauth2" not in url and reply.content:
-            uses[-1].replies.append((reply.status_code, json.loads(reply.content)))
-        return reply
-
-    for name in ("send", "look_up", "read_object"):
-        patch.setattr(PayPalAdapter, name, noting_use(getattr(PayPalAdapter, name)))
-    patch.setattr(outbound.Client, "request", noting_reply)
-    return uses
-
-
-def test_a_mutant_reply_is_an_outcome_that_can_be_stored(world, shop, monkeypatch):
-    with monkeypatch.context() as patch:
-        uses = record_calls(patch)
-        do_everything(shop)
-    dice, replies, novel = random.Random(SEED), [], {}
-
-    def replay(*_, **__):
-        status, body = replies.pop(0) if replies else (503, {})
-        return SimpleNamespace(status_code=status, content=json.dumps(body).encode())
-
-    monkeypatch.setattr(outbound.Client, "request", replay)
-    for use in dice.choices([each for each in uses if each.replies], k=MUTANTS):
-        replies[:] = use.replies
-        status, body = replies[place := dice.randrange(len(replies))]
-        replies[place] = (dice.choice(STATUSES) if dice.random() < 0.1 else status, mutant(body, dice))
-        outcome = use.again()
-        assert isinstance(outcome, Outcome | MethodNews | None)
-        assert not any(unfit in repr(outcome) for unfit in ("\\x00", "\\ud800")), outcome
-        if fact := getattr(outcome, "fact", None):
-            novel[repr(fact)] = fact
-
-    owners = dict(world.sql("SELECT provider_reference, id FROM payments"))
-    facts = [fact for fact in novel.values() if fact.payment_reference in owners]
-    for fact in dice.sample(facts, WORKED):
-        world.apply(owners[fact.payment_reference], fact)
-    assert (shop.get("/v1/payments").status_code, world.audit().violations) == (200, [])
 
 
 def test_a_mutant_webhook_is_refused_or_worked_and_changes_no_books(world, shop):

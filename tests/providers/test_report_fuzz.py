@@ -1,16 +1,20 @@
-"""Damaged reports and transfers give storable values or a clear refusal."""
+"""Damaged reports, transfers and old payments give storable values or a clear refusal."""
 
 import random
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
 
 from app.errors import UsageError
 from app.providers.contract import ProviderUnavailable
+from app.providers.facts import PastPayment
 from app.providers.paypal import transactions
+from app.providers.stripe import balance, history, listing
 from app.providers.stripe.transfers import read_transfer
 from app.reconciliation.reports import BadReport
-from tests.providers.test_paypal_fuzz import ODD, mutant
-from tests.providers.test_webhook_fuzz import SEED
+from tests.providers.test_webhook_fuzz import ODD, SEED, mutant
 from tests.reconciliation.test_paypal_reports import SALE, row
 from tests.reconciliation.test_paypal_search import Search, sale
 from tests.reconciliation.test_reports import read, text_of
@@ -78,3 +82,53 @@ def test_a_damaged_transfer():
     for transfer in found:
         assert all(0 < amount < 2**63 for amount in (transfer.amount, *transfer.reversals.values()))
         assert not any(unfit in repr(transfer) for unfit in ("\\x00", "\\ud800")), transfer
+
+
+@pytest.fixture
+def stripe_that_lists(monkeypatch):
+    """One object. Any other list is empty."""
+    monkeypatch.setattr(listing._fetch.retry, "sleep", lambda _: None)
+
+    def client(collection, listed):
+        pages = {f"/v1/{collection}": [listed]}
+        return SimpleNamespace(call=lambda _, path, **__: {"data": pages.get(path, []), "has_more": False})
+
+    return client
+
+
+def test_a_damaged_balance_transaction(stripe_that_lists):
+    tag = {"payonce_installation": "here", "payonce_payment": "pay_1", "payonce_operation": "op_1"}
+    source = {"id": "ch_1", "amount": 1000, "amount_captured": 1000, "currency": "usd", "payment_intent": "pi_1"}
+    whole = {"id": "txn_1", "created": 1_700_000_000, "reporting_category": "charge", "amount": 920, "fee": 10}
+    whole |= {"currency": "eur", "exchange_rate": 0.92, "source": source | {"metadata": tag}}
+    dice, taken = random.Random(SEED), 0
+
+    for _ in range(MUTANTS):
+        stripe = stripe_that_lists("balance_transactions", mutant(whole, dice))
+        with suppress(ProviderUnavailable):
+            assert_storable(balance.settled_lines(stripe, datetime.now(UTC), None))
+            taken += 1
+
+    assert MUTANTS / 20 < taken < MUTANTS
+
+
+def test_a_damaged_old_payment(stripe_that_lists):
+    common = {"created": 1_700_000_000, "currency": "usd", "status": "succeeded", "metadata": {"order": "1"}}
+    refund = common | {"object": "refund", "id": "re_1", "amount": 100, "payment_intent": "pi_1"}
+    charge = {
+        "id": "ch_1",
+        "created": 1_700_000_000,
+        "disputed": False,
+        "refunds": {"data": [refund], "has_more": False},
+    }
+    whole = common | {"object": "payment_intent", "id": "pi_1", "amount": 1000, "amount_received": 1000}
+    whole |= {"customer": "cus_1", "description": "Two mugs", "latest_charge": charge}
+    dice, read = random.Random(SEED), []
+
+    for _ in range(MUTANTS):
+        stripe = stripe_that_lists("payment_intents", mutant(whole, dice))
+        with suppress(ProviderUnavailable):
+            read += next(history.past_payments(stripe, datetime.now(UTC), None, lambda: None))
+
+    assert MUTANTS / 20 < sum(isinstance(each, PastPayment) for each in read) < MUTANTS
+    assert not any(unfit in repr(read) for unfit in ("\\x00", "\\ud800"))

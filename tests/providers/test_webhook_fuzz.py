@@ -23,6 +23,7 @@ ODD_VALUES = [
     *("", "x", "a\0b", "\ud800", "é💳", "x" * 3000, "JPY", "MGA", "IDR", "XXX"),
     *("0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00"),
 ]
+ODD = [*ODD_VALUES, "0.00", "-1.00", "1.001", "1e3", "9" * 20, "COMPLETED", "PENDING", "VOIDED", "DECLINED"]
 
 
 @pytest.fixture(params=[kind for kind in ADAPTERS if kind != "paypal"])
@@ -77,6 +78,10 @@ def changed(node, path, value):
     else:
         del node[key]
     return node
+
+
+def mutant(document, dice):
+    return changed(document, dice.choice([path for path, _ in fields(document)]), dice.choice(ODD))
 
 
 def mutants(events, dice):

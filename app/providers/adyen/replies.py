@@ -1,10 +1,11 @@
 """Reading Adyen's replies as outcomes. A refusal of a payment is a 200, and a modification is only ever received."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from app.errors import Invalid
@@ -15,6 +16,7 @@ from app.providers.adyen.amounts import Amount
 from app.providers.adyen.declines import advice_for
 from app.providers.contract import Accepted, Answered, Done, Kind, NotFound, NotSent, Outcome, Refused, Unknown
 from app.providers.facts import NextAction, PaymentFact, ProviderFact, Puzzle, RefundFact, Reported, failure
+from app.providers.storable import Text
 
 STORED_METHOD_KEYS = ("tokenization.storedPaymentMethodId", "recurring.recurringDetailReference")
 _KEY_IN_USE = "704"
@@ -44,14 +46,21 @@ _RESULT_CODES = {
 Reference = Annotated[str, Field(pattern=r"^[!-9;-~]{1,200}$")]
 
 
+def _storable(action: dict[str, Any]) -> dict[str, Any]:
+    """It is passed on as it came, so it cannot be mended."""
+    if "\\u0000" in json.dumps(action, allow_nan=False):
+        raise ValueError("it has a NUL")
+    return action
+
+
 class Message(BaseModel, alias_generator=to_camel):
     pass
 
 
 class _Error(Message):
-    error_code: str
+    error_code: Text
     error_type: str | None = None
-    message: str = "Refused."
+    message: Text = "Refused."
 
 
 class _Received(Message):
@@ -65,9 +74,9 @@ class _Result(Message):
     merchant_reference: str | None = None
     psp_reference: Reference | None = None
     amount: Amount | None = None
-    refusal_reason: str | None = None
-    refusal_reason_code: str | None = None
-    action: dict[str, Any] = {}
+    refusal_reason: Text | None = None
+    refusal_reason_code: Text | None = None
+    action: Annotated[dict[str, Any], AfterValidator(_storable)] = {}
     payment_method: dict[str, Any] = {}
     additional_data: dict[str, Any] = {}
 

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from app.providers.facts import DisputeFact, DisputeStatus, Puzzle, Tag
-from app.providers.paypal.fields import Id, Money, Time, Word
+from app.providers.paypal.fields import Id, Money, Word
+from app.providers.storable import Time
 
 _OUTCOMES: dict[str, DisputeStatus] = {
     "RESOLVED_BUYER_FAVOUR": "lost",

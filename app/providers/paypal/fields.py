@@ -1,14 +1,14 @@
 """What PayPal's objects have in common: amounts, ids, links and our tag."""
 
 import re
-from datetime import UTC, datetime
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from app import money
 from app.errors import Invalid
 from app.providers.facts import Tag
+from app.providers.storable import Text
 
 # fmt: off
 CURRENCIES = frozenset({
@@ -21,9 +21,6 @@ _TAG = re.compile(r"([\w-]{1,40}):([\w-]{1,40}):([\w-]{1,40})", re.ASCII)
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,255}$")]
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,255}$")]
-# PostgreSQL can store no NUL, and Python can read back no time past the year 9999.
-Text = Annotated[str, AfterValidator(lambda text: text.replace("\0", ""))]
-Time = Annotated[datetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))]
 
 
 def write_tag(tag: Tag) -> str:

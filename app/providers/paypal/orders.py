@@ -17,8 +17,9 @@ from app.providers.facts import (
     failure,
     method_of,
 )
-from app.providers.paypal.fields import Id, Linked, Money, Time, Word, read_tag
+from app.providers.paypal.fields import Id, Linked, Money, Word, read_tag
 from app.providers.paypal.refusals import declined
+from app.providers.storable import Time
 
 _TAKEN = ("COMPLETED", "PARTIALLY_REFUNDED", "REFUNDED")
 _NOT_TAKEN = ("DECLINED", "DENIED", "FAILED")

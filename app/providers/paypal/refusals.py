@@ -4,11 +4,13 @@ from pydantic import BaseModel
 
 from app.providers.contract import Refused, Unknown
 from app.providers.facts import Advice, Failure, failure
-from app.providers.paypal.fields import Text, Word
+from app.providers.paypal.fields import Word
+from app.providers.storable import Text
 
 _DECLINES: dict[str, Advice] = {
     "INSTRUMENT_DECLINED": "unexplained",
     "TRANSACTION_REFUSED": "unexplained",
+    "PAYMENT_DENIED": "unexplained",
     "PAYER_ACTION_REQUIRED": "authenticate",
     "ORDER_NOT_APPROVED": "authenticate",
     "REDIRECT_PAYER_FOR_ALTERNATE_FUNDING": "update_method",

@@ -1,6 +1,5 @@
 """What Stripe's objects have in common: units, ids, our tag, errors and payment methods."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, StrictInt
@@ -8,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field, StrictInt
 from app import money
 from app.errors import Invalid
 from app.providers.facts import Failure, Method, Tag, failure, method_of
+from app.providers.storable import Text
 from app.providers.stripe.declines import advice_for
 from app.providers.units import Units
 
@@ -21,9 +21,6 @@ UNITS = Units(
 Id = Annotated[str, Field(pattern=r"^[!-~]{1,255}$")]
 Currency = Annotated[str, AfterValidator(str.upper)]
 Amount = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
-# PostgreSQL can store no NUL, and Python can read back no time past the year 9999.
-Text = Annotated[str, AfterValidator(lambda text: text.replace("\0", ""))]
-Time = Annotated[datetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))]
 
 
 def tag_metadata(tag: Tag) -> dict[str, str | None]:

@@ -7,10 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from app.providers import storable
 from app.providers.facts import PastPayment, PaymentFact, Puzzle, Reported, Unfit
+from app.providers.storable import Text, Time
 from app.providers.stripe import listing
 from app.providers.stripe.client import Client
-from app.providers.stripe.fields import Id, Text, Time
+from app.providers.stripe.fields import Id
 from app.providers.stripe.objects import is_release, read_fact
 
 _EXPANDED = ["data.payment_method", "data.latest_charge.balance_transaction", "data.latest_charge.refunds"]
@@ -49,7 +51,7 @@ def past_payments(
 
 
 def _past_payment(listed: dict[str, Any], whole_list: _Lister) -> PastPayment | Unfit:
-    read_at, reference = datetime.now(UTC), str(listed.get("id"))
+    read_at, reference = datetime.now(UTC), storable.text(str(listed.get("id")))
     if not isinstance(paid := read_fact(listed), PaymentFact):
         return Unfit(reference, "unreadable")
     if paid.tag:

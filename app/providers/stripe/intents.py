@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from app.frozen import replace
 from app.providers.facts import NextAction, PaymentFact, Reported
-from app.providers.stripe.fields import Amount, Currency, Error, Id, PaymentMethod, Text, Time, in_iso_units, read_tag
+from app.providers.storable import Text, Time
+from app.providers.stripe.fields import Amount, Currency, Error, Id, PaymentMethod, in_iso_units, read_tag
 
 _STATUSES = {
     "requires_payment_method": Reported.PREPARED,

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from app.errors import Invalid
 from app.providers.facts import DisputeFact, DisputeMovement, DisputeStatus, ProviderFact, Puzzle, RefundFact, failure
-from app.providers.stripe.fields import Amount, Currency, Id, Text, Time, in_iso_units, read_tag
+from app.providers.storable import Text, Time
+from app.providers.stripe.fields import Amount, Currency, Id, in_iso_units, read_tag
 from app.providers.stripe.intents import Intent, Page, SetupIntent
 
 _REFUND_STATUSES: dict[str, Literal["pending", "succeeded", "failed"]] = {

@@ -13,9 +13,10 @@ from pydantic_core import from_json, to_json
 from app.providers.contract import BadWebhook, Notice
 from app.providers.facts import MethodNews, PaymentFact, Prompt, ProviderFact, Puzzle, RefundFact, Reported
 from app.providers.scrubbing import scrubbed
+from app.providers.storable import Time
 from app.providers.stripe import calls
 from app.providers.stripe.calls import API_VERSION
-from app.providers.stripe.fields import Id, Time
+from app.providers.stripe.fields import Id
 from app.providers.stripe.objects import read_fact
 
 TOLERANCE_SECONDS = 300
