@@ -153,9 +153,8 @@ def late_hold(draft: Draft, fact: PaymentFact) -> None:
     payment = draft.payment
     done = {each.kind for each in draft.operations.values() if each.status is Status.SUCCEEDED}
     is_stale = not done.isdisjoint((Kind.CHARGE, Kind.PAGE, Kind.CANCEL)) or payment.state is State.CANCELLED
-    if not draft.record.adapter.can_cancel_unpaid:
-        is_stale = payment.hold_reference is not None  # Without a hold it ended here, and the provider was not told.
-    if payment.provider_reference is None or not is_stale:
+    provider_was_not_told = not (draft.record.adapter.can_cancel_unpaid or payment.hold_reference)
+    if payment.provider_reference is None or provider_was_not_told or not is_stale:
         identify(draft, fact)
         stray_hold(draft, fact)
 
