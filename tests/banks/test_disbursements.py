@@ -122,14 +122,18 @@ def test_a_file_that_came_back_and_was_uploaded_again_is_paid_in_any_order(world
     assert sent.standing() == [RETURNED, PAID]
 
 
-def test_a_file_that_is_uploaded_again_after_a_person_reported_its_return_is_paid(world, take, sent):
+@pytest.mark.parametrize("words", ["failed", "failed paid failed"])
+def test_a_file_that_is_uploaded_again_after_a_person_reported_its_return_is_paid(world, take, sent, words):
     take(camt([(TODAY, -2000, sent.file)]))
-    world.cli("disbursements", "mark", sent.ids[0], "--as", "failed", "--reason", "It came back with no id")
-    assert sent.standing() == [RETURNED, PAID]
+    for word in words.split():
+        world.cli("disbursements", "mark", sent.ids[0], "--as", word, "--reason", "It came back with no id")
+    assert sent.standing()[0][1] == 1000
 
     take(camt([(TOMORROW, -2000, sent.file)], opening=-2000))
-
     assert (sent.standing(), world.open_cases()) == ([PAID, PAID], ["debited_twice"])
+
+    take(camt([(TODAY + timedelta(2), 1000, sent.first)], opening=-4000))
+    assert sent.standing() == [RETURNED, PAID]
 
 
 def test_a_run_skips_money_that_came_back_after_it_began(world, shop, take, sent):

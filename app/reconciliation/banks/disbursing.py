@@ -112,8 +112,10 @@ def _count(found: _Findings, record: Record, bank: Bank, entry_id: str, day: dat
     seen.setdefault(entry_id, [0, 0])[claim.amount > 0] += 1
 
     at, meaning = datetime.combine(day, time.min, UTC), claims.meaning(claim.amount, debits, credits)
-    if claim.amount < 0 and ours.status == "returned" and ours.vouched_for:
-        meaning = "left_again"  # No entry counts for a return that a person reported.
+    if meaning == "debited_again" and ours.vouched_for and ours.status != "paid":
+        # The return that a person reported has no entry of its own, so it is counted with this one.
+        seen[entry_id][1] += 1
+        meaning = "left_again"
     if meaning == "left":
         outcomes.left_the_bank(record, at)
     elif meaning == "came_back":
