@@ -181,6 +181,17 @@ def test_a_reversal_with_no_id_cannot_be_reclassified_ahead_of_its_webhook(shop,
     assert_settled(shop, wallet=300, cases=["disbursement_returned"])
 
 
+def test_a_reversal_that_never_gets_an_id_can_be_reclassified_after_30_days(shop, settle, destination):
+    shop.provider.reversals_name_transfers()
+    shop.provider.reverse_transfer(pay_seller(shop, destination)["provider_reference"], 300)
+    settle(shop, "balance")
+    shop.world.sql("UPDATE settlement_lines SET occurred_at = occurred_at - interval '31 days'", as_owner=True)
+
+    assert resolve(shop, "missing_in_ledger", "reclassify", "--account", WALLET).exit_code == 0
+
+    assert_settled(shop, wallet=300)
+
+
 def test_two_accounts_that_are_one_at_the_provider_keep_their_own_transfers(shop, settle, destination):
     shop.provider.reverse_transfer(pay_seller(shop, destination)["provider_reference"], 300)
     other = shop.with_another_account("twin", "stripe")

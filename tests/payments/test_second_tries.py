@@ -289,6 +289,24 @@ def test_a_second_try_under_a_new_name_waits_for_the_failure_of_the_first(shop, 
     assert (shop.payment(payment_id)["amount_refunded"], shop.world.open_cases()) == (2000, [])
 
 
+def test_a_second_refund_with_our_tag_and_no_failure_before_it_can_be_accepted_from_the_report(shop, tmp_path):
+    payment_id = paid(shop)
+    first = shop.refund(payment_id, amount=2000)["provider_reference"]
+    shop.hear_webhooks()
+    shop.provider.fail_refund(first)
+    shop.provider.repair_refund(first, "new_reference")
+    shop.deliver(shop.provider.held_webhooks()[-1])
+    shop.provider.payout()
+    lines = [line for line in shop.provider.report().splitlines(keepends=True) if "RefundFailed" not in line]
+    (path := tmp_path / "report.csv").write_text("".join(line for line in lines if "MerchantPayout" not in line))
+    shop.world.cli("settlements", "import", str(path), "--provider", shop.account.id)
+
+    assert resolve(shop, "missing_in_ledger", "accept").exit_code == 0
+
+    shop.world.settle()
+    assert (shop.payment(payment_id)["amount_refunded"], shop.world.count("inbox", "result IS NULL")) == (4000, 0)
+
+
 def test_a_second_payments_refund_that_may_be_made_again_has_a_case_that_says_so(shop):
     refund = shop.provider.dashboard_refund(shop.provider.pay_again(paid(shop)), 5000)
     shop.provider.fail_refund(refund)

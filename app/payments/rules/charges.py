@@ -115,6 +115,7 @@ def end(draft: Draft, fact: PaymentFact) -> None:
     draft.close_case(CaseKind.CAPTURE_FAILED, payment.id, f"The provider reports it as {fact.status}.")
     ending = payment.closing_as or _ENDS_AS[fact.status]
     identify(draft, fact)
+    draft.change(hold_reference=payment.hold_reference or fact.hold_reference)
     why = {State.FAILED: fact.failure or _DECLINED, State.EXPIRED: lapse_of(payment)}.get(ending)
     draft.enter(ending, payment.failure or why)
 

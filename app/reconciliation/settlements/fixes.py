@@ -20,10 +20,12 @@ _LINE = text(f"""
     SELECT {explaining.WITH_REST} FROM settlement_lines l
     WHERE key = :key AND provider_id = :provider_id AND status = 'open'
 """)
+# Stripe keeps an event for 30 days. After that, no webhook can book the reversal again.
 _IS_AN_UNNAMED_REVERSAL = text("""
     SELECT true FROM settlement_lines l JOIN disbursements d
         ON d.provider_id = l.provider_id AND (d.provider_reference = l.payment_reference OR d.id = l.tagged_payment_id)
     WHERE l.key = :key AND l.provider_id = :provider_id AND l.kind = 'disbursement_return' AND l.reference IS NULL
+      AND l.occurred_at > now() - interval '30 days'
 """)
 _AS_BOOKED = text(sql.AS_BOOKED.format(key="CAST(:key AS text)"))
 _TAKE_RESTATEMENT = text(f"""
