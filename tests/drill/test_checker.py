@@ -148,6 +148,10 @@ SECOND_TRY = plus(
     heard=[event("evt_3", "captured", 5), event("evt_2", "capture_failed", 4)],
     cases=Case("capture_failed", "pay_1", "pay_1", "open"),
 )
+WON_UNHEARD = swap("told", ORDER, replace(ORDER, request=TERMS | {"disputes_borne_by": "recipients"})) | plus(
+    movements=[moved("dispute", "dp_1", -5), moved("dispute_reversal", "dp_1", 5)],
+    journals=journal("dispute_reversal", "dp_1", CLEARING, "disputes", 5, seconds=40),
+)
 LOST_PAYOUT = {"arrived": [], "matched": [], "cases": [Case("payout_missing", "payout:x", None, "open", "po_1")]}
 
 
@@ -179,6 +183,7 @@ TRUE_STORIES = {
             journal("refund_failure", "re_1", CLEARING, "suspense", 300, seconds=40),
         ]
     ),
+    "a dispute that was won, and whose chargeback is in a case": WON_UNHEARD | {"cases": [OPEN_CASE]},
     "a payout in a case": LOST_PAYOUT,
     "a hold that was taken": plus(holds=held(False), told=shown("authorised")),
     "a hold that the dashboard ended first": asked_of_a_hold("capture", is_open=False),
@@ -235,6 +240,7 @@ LIES = [
     ("P5", "has changed", swap("journals", CAPTURED, CAPTURED._replace(posted_at=at(1)))),
     ("P6", "Refunds of 1100", plus(refunds=Refund("ref_2", "pay_1", "more", "failed", 800, None, at(11), at(13)))),
     ("P7", "neither the books nor a case", UNBOOKED_REFUND),
+    ("P7", "The dispute -5 of pay_1 is in neither", WON_UNHEARD),
     ("P7", "never happened", {"movements": TRUTH["movements"][:1]}),
     ("P7", "ends at -5", plus(journals=journal("fees", "x", "psp_fees", CLEARING, 5, None), cases=OPEN_CASE)),
     ("P7", "The capture pi_1 of pay_1 is in neither", SECOND_TRY | plus(journals=SECOND_TRY["journals"][-1])),

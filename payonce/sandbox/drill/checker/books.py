@@ -33,7 +33,8 @@ def state_matches_ledger(story: Story) -> Found:
                 yield "ledger_mismatches", f"{payment.id} was not split as asked: {credited}."
         borne = sum(total for (account, _), total in balances(journals).items() if account == "disputes")
         disputed = -_accounted_for(journals, "dispute")
-        if borne != (0 if request.get("disputes_borne_by") == "recipients" else disputed):
+        # A win whose chargeback went unheard is not the recipients' to keep. P7 asks for that chargeback's case.
+        if borne != (min(disputed, 0) if request.get("disputes_borne_by") == "recipients" else disputed):
             yield "ledger_mismatches", f"{payment.id} lost {disputed} to disputes, and the platform bore {borne}."
         yield from _is_where_it_belongs(story, payment, kept=captured - refunded - (disputed - borne))
     for transfer in (each for each in story.books.journals if each.kind == "transfer"):
