@@ -143,6 +143,9 @@ class Settings(BaseSettings):
     webhook_networks: Networks = Field(
         default="public", description="Where merchants' webhooks may go: `public`, also `loopback`, or `any`."
     )
+    webhook_retry_cap_seconds: Seconds = Field(
+        default=6 * 3600, description="The longest wait between two tries of a webhook to a merchant."
+    )
 
     web_processes: Count = Field(default=1, description="Processes per `web`.")
     web_threads: Count = Field(default=64, description="Threads per web process. `?wait` may use three quarters.")

@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from sqlalchemy import Connection, Engine
 from standardwebhooks.webhooks import Webhook
@@ -34,7 +35,7 @@ class _Job:
 class Sender:
     def __init__(self, engine: Engine, settings: Settings, vault: Vault) -> None:
         self._settings, self._vault = settings, vault
-        self._begin, self._conclude = Batches(engine, _begin), Batches(engine, _conclude)
+        self._begin, self._conclude = Batches(engine, _begin), Batches(engine, partial(_conclude, settings))
 
     def send(self, lease: outbox.Lease) -> None:
         if (job := self._begin(lease)) is None:
@@ -47,9 +48,9 @@ class Sender:
         self._conclude((job, answer))
 
 
-def wait_seconds(attempt: int) -> float:
-    """Doubles from about two seconds to about six hours, with jitter."""
-    return random.uniform(0.5, 1) * min(2.0 ** min(attempt, 30), _LONGEST_WAIT_SECONDS)
+def wait_seconds(attempt: int, cap_seconds: float = _LONGEST_WAIT_SECONDS) -> float:
+    """Doubles from about two seconds to about the cap, with jitter."""
+    return random.uniform(0.5, 1) * min(2.0 ** min(attempt, 30), cap_seconds)
 
 
 def _signed(event: Event, body: bytes, secrets: list[str]) -> dict[str, str]:
@@ -76,7 +77,7 @@ def _begin(conn: Connection, leases: list[outbox.Lease], together: bool) -> list
     return jobs
 
 
-def _conclude(conn: Connection, answered: list[tuple[_Job, Answer]], together: bool) -> list[None]:
+def _conclude(settings: Settings, conn: Connection, answered: list[tuple[_Job, Answer]], together: bool) -> list[None]:
     now = datetime.now(UTC)
     tried: list[Tried] = []
     over: list[outbox.Lease] = []
@@ -90,7 +91,8 @@ def _conclude(conn: Connection, answered: list[tuple[_Job, Answer]], together: b
 
         if status == "pending":
             asked = min(answer.retry_after_seconds, _LONGEST_WAIT_SECONDS)
-            outbox.release(conn, lease, delay_seconds=max(wait_seconds(lease.attempt), asked))
+            ours = wait_seconds(lease.attempt, settings.webhook_retry_cap_seconds)
+            outbox.release(conn, lease, delay_seconds=max(ours, asked))
         else:
             over.append(lease)
         if answer.timed_out:

@@ -119,6 +119,17 @@ def test_waits_are_jittered_and_fill_three_days_with_a_few_dozen_attempts():
     assert sum(map(sending.wait_seconds, range(1, 22))) < 3 * 86400 < sum(map(sending.wait_seconds, range(1, 40)))
 
 
+def test_no_wait_is_longer_than_the_cap(world, shop, receiver):
+    subscribe(shop, receiver)
+    receiver.reply = (500, {})
+    world.configure(webhook_retry_cap_seconds=30)
+    shop.pay()
+
+    world.settle(rounds=10)
+
+    assert world.count("outbox", "topic = 'delivery' AND attempts > 8 AND due_at < now() + interval '30 s'") == 1
+
+
 def test_retry_after_is_respected(world, shop, receiver):
     subscribe(shop, receiver)
     receiver.reply = (429, {"Retry-After": "600"})

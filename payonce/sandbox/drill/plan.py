@@ -13,6 +13,7 @@ SETTINGS = {
     "PAYONCE_LEASE_SECONDS": str(LEASE_SECONDS),
     "PAYONCE_PROVIDER_TIMEOUT_SECONDS": "2",
     "PAYONCE_SWEEP_INTERVAL_SECONDS": "5",
+    "PAYONCE_WEBHOOK_RETRY_CAP_SECONDS": "30",
     # Five times this, and the limit below, are longer than work queues under the drill's load and faults.
     "PAYONCE_STUCK_AFTER_SECONDS": "5",
     "PAYONCE_OVERDUE_AFTER_SECONDS": "35",
