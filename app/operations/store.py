@@ -25,9 +25,8 @@ _SAVE = Bulk(
 )
 _SAVE_ATTEMPT = Bulk(
     """
-    INSERT INTO attempts AS stored (operation_id, number, kind, outcome, detail, started_at, answered_at)
-    SELECT :operation_id, :number, :kind, :result, :detail, :started_at,
-           CASE WHEN :result IS NOT NULL THEN clock_timestamp() END
+    INSERT INTO attempts AS stored (operation_id, number, kind, outcome, detail, answered_at)
+    SELECT :operation_id, :number, :kind, :result, :detail, CASE WHEN :result IS NOT NULL THEN clock_timestamp() END
     FROM asked ON CONFLICT (operation_id, number) DO UPDATE
     SET outcome = excluded.outcome, detail = excluded.detail, answered_at = excluded.answered_at
     WHERE stored.outcome IS NULL

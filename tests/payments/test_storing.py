@@ -9,10 +9,11 @@ from tests.cases import troubles
 
 
 def as_loaded(operation):
-    """The database dates it. No rule reads an attempt's detail, or a closed operation's request and attempts."""
+    """The database dates it and its attempts. No rule reads their detail, or a closed one's request and attempts."""
     if not operation.is_open:
         return replace(operation, created_at=None, request=None, attempts=())
-    return replace(operation, created_at=None, attempts=[replace(each, detail=None) for each in operation.attempts])
+    attempts = [replace(each, detail=None, started_at=None) for each in operation.attempts]
+    return replace(operation, created_at=None, attempts=attempts)
 
 
 def comparable(record):
@@ -80,3 +81,9 @@ def test_a_fresh_load_equals_what_was_decided(world, written, life):
     assert states <= {decided.payment.state for decided, _ in written}
     for decided, loaded in written:
         assert comparable(loaded) == comparable(decided)
+
+
+def test_the_timeline_shows_each_call_after_its_operation(shop):
+    steps = [item["type"] for item in shop.timeline(shop.pay()["id"]) if item["type"] in ("operation", "attempt")]
+
+    assert steps == ["operation", "attempt"] * 2
