@@ -68,12 +68,16 @@ def _named(draft: Draft, fact: RefundFact) -> Refund | None:
     return next((each for each in draft.refunds.values() if each.provider_reference == fact.reference), None)
 
 
-def _tagged(draft: Draft, fact: RefundFact) -> Refund | None:
-    """The refund that the fact's tag names, if the provider can still have a name for it that we lack."""
+def _asked_for(draft: Draft, fact: RefundFact) -> Refund | None:
+    """The refund that the fact's tag names."""
     operation = draft.operations.get(fact.tag.operation_id or "") if fact.tag else None
-    if operation is None or operation.part_id is None or Tries(draft, "refund", fact.reference).count:
+    return draft.refunds[operation.part_id] if operation and operation.part_id else None
+
+
+def _tagged(draft: Draft, fact: RefundFact) -> Refund | None:
+    """That refund, if the provider can still have a name for it that we lack."""
+    if (refund := _asked_for(draft, fact)) is None or Tries(draft, "refund", fact.reference).count:
         return None
-    refund = draft.refunds[operation.part_id]
     is_unnamed = refund.status == "pending" and refund.provider_reference is None
     return refund if is_unnamed or refund.vouched_for or (refund.reserved and fact.status == "succeeded") else None
 
@@ -138,8 +142,7 @@ def _not_asked_for(draft: Draft, fact: RefundFact) -> Mark | None:
 
 def _overtook_the_failure(draft: Draft, fact: RefundFact) -> bool:
     """If this second try were adopted, the shop's own refund would end as failed, and might be repeated."""
-    operation = draft.operations.get(fact.tag.operation_id or "") if fact.tag else None
-    ours = draft.refunds.get(operation.part_id or "") if operation else None
+    ours = _asked_for(draft, fact)
     if ours is None or not draft.record.adapter.retries_refunds or draft.cause.source == "operator":
         return False
     return fact.status == "succeeded" and ours.status != "failed" and ours.amount == fact.amount
@@ -214,11 +217,9 @@ def _failed(draft: Draft, refund: Refund, fact: RefundFact, number: int, *, was_
 
 def _second_try_of(draft: Draft, refund: Refund, fact: RefundFact) -> Refund | None:
     """If one under a new name was heard before this failure, one of the two was adopted as a refund of its own."""
-    operation = draft.operations.get(fact.tag.operation_id or "") if fact.tag else None
+    asked_for = _asked_for(draft, fact)
     for other in draft.refunds.values():
-        shares_its_tag = (CaseKind.UNEXPECTED_REFUND, other.id) in draft.open_cases or (
-            operation is not None and operation.part_id == other.id
-        )
+        shares_its_tag = (CaseKind.UNEXPECTED_REFUND, other.id) in draft.open_cases or other is asked_for
         if shares_its_tag and other.id != refund.id and (other.status, other.amount) == ("succeeded", refund.amount):
             return other
     return None
