@@ -31,9 +31,8 @@ def moves_money_once(story: Story) -> Found:
         tries = 1 + len(story.staged(payment.id, "recapture"))
         if len(charges) > tries or not set(charges) <= {each.get("amount") for each in asked}:
             yield "double_charges", f"{payment.id} of {request.get('amount')} was charged as {charges}."
-        if others := {each.currency for each in story.movements[payment.id] if each.kind == "capture"} - {
-            request.get("currency")
-        }:
+        currencies = {each.currency for each in story.movements[payment.id] if each.kind == "capture"}
+        if others := currencies - {request.get("currency")}:
             yield "double_charges", f"{payment.id} in {request.get('currency')} was charged in {', '.join(others)}."
         paid_back: Counter[int | None] = Counter(-amount for amount in story.moved(payment.id, "refund"))
         paid_back -= Counter(story.staged(payment.id, "dashboard_refund", "repair_refund"))
@@ -56,7 +55,7 @@ def accepted_requests_end(story: Story) -> Found:
     for each in story.evidence.told:
         if each.accepted and each.path.endswith(("/capture", "/cancel")):
             id, asked = each.path.split("/")[3:]
-            if id in held and any(hold.is_open for hold in story.holds[id]):
+            if id in held and any(hold.is_open for hold in story.holds.get(id, ())):
                 yield "lost", f"The {asked} of {id} was accepted, and never made."
 
 
@@ -72,14 +71,13 @@ def refunds_fit(story: Story) -> Found:
 
 
 def holds_are_known(story: Story) -> Found:
-    holds = {id: placed for id, placed in story.holds.items() if placed}
     states = {payment.id: payment.state for payment in story.books.payments}
-    for id, placed in holds.items():
+    for id, placed in story.holds.items():
         if len(placed) > 1:
             yield "double_charges", f"{id} was held {len(placed)} times."
         state = states.get(str(id), "not in the database")
         if any(each.is_open for each in placed) and state != "authorised" and id not in story.in_a_case:
             yield "unresolved", f"{id} is {state}, and its hold was left behind with no case."
     shown = {view["id"] for view in story.views if view["status"] == "authorised"}
-    for id in sorted((shown | {id for id, state in states.items() if state == "authorised"}) - holds.keys()):
+    for id in sorted((shown | {id for id, state in states.items() if state == "authorised"}) - story.holds.keys()):
         yield "wrong_answers", f"{id} was shown as authorised, and no provider held it."

@@ -44,7 +44,7 @@ class Story:
         movements = [each for record in evidence.providers.values() for each in record.movements]
         self.movements = group(movements, lambda each: tagged(each.metadata))
         holds = (hold for record in evidence.providers.values() for hold in record.holds)
-        self.holds = group(holds, lambda hold: tagged(hold.metadata))
+        self.holds = dict(group(holds, lambda hold: tagged(hold.metadata)))
         self.refunds = group(self.books.refunds, lambda each: each.payment_id)
         self.journals = group(self.books.journals, lambda each: each.payment_id)
         made: list[tuple[str | None, str]] = [(each.reference, each.id) for each in self.books.payments]
