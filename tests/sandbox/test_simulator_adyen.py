@@ -1,11 +1,6 @@
-"""The simulator's Adyen side. Every webhook that a test reads is verified by Adyen's own SDK."""
+"""The simulator's Adyen side: payments, keys and faults."""
 
-import csv
-import json
-import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from decimal import Decimal
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -13,89 +8,28 @@ import requests
 from Adyen.util import is_valid_hmac_notification
 
 from payonce.sandbox.simulator import Control, ControlError, Simulator
-
-SECRET = "0123456789ABCDEF" * 4
-DAY = 86_400
-MANUAL = {"additionalData": {"manualCapture": "true"}}
-OFF_SESSION = {"shopperInteraction": "ContAuth", "recurringProcessingModel": "UnscheduledCardOnFile"}
-CHALLENGED = "pm_card_authenticationRequired"
+from tests.sandbox.adyen_calls import (
+    CHALLENGED,
+    DAY,
+    MANUAL,
+    OFF_SESSION,
+    SECRET,
+    euros,
+    events,
+    items,
+    modify,
+    moved,
+    new_account,
+    paid,
+    pay,
+    post,
+    told,
+)
 
 
 @pytest.fixture
 def control(simulator):
-    control = Control(simulator.url, f"adyen_test_{uuid.uuid4().hex}")
-    control.webhooks(None, SECRET, hold=True)
-    return control
-
-
-def post(control, path, body, key=None):
-    headers = {"X-API-Key": control.api_key, "Idempotency-Key": key}
-    return requests.post(f"{control.url}/v72/{path}", json=body, headers=headers)
-
-
-def euros(value):
-    return {"amount": {"value": value, "currency": "EUR"}}
-
-
-def pay(control, token="pm_card_visa", key=None, **fields):
-    body = {
-        "merchantAccount": "Shop",
-        "reference": "pay_1",
-        "returnUrl": "https://shop.test/done?order=1",
-        "paymentMethod": {"type": "scheme", "storedPaymentMethodId": token},
-        "shopperReference": "ada",
-        "shopperInteraction": "ContAuth",
-        "recurringProcessingModel": "CardOnFile",
-    }
-    return post(control, "payments", body | euros(2000) | fields, key)
-
-
-def paid(control, token="pm_card_visa", **fields):
-    pay(control, token, **fields).raise_for_status()
-    items(control)
-    return control.intent("pay_1")["id"]
-
-
-def modify(control, psp, what, **fields):
-    reply = post(control, f"payments/{psp}/{what}" if psp else what, {"merchantAccount": "Shop"} | fields)
-    assert (reply.status_code, reply.json()["status"]) == (201, "received")
-    return reply.json()["pspReference"]
-
-
-def items(control):
-    standard = [each for each in control.held_webhooks() if not each.type.startswith("recurring.token.")]
-    found = [json.loads(each.body)["notificationItems"][0]["NotificationRequestItem"] for each in standard]
-    for item in found:
-        assert is_valid_hmac_notification(item | {"additionalData": dict(item["additionalData"])}, SECRET)
-    return found
-
-
-def events(control):
-    return [(item["eventCode"], item["success"]) for item in items(control)]
-
-
-def told(control, *names):
-    """Each event's code, and these fields of it or of its additional data."""
-    flat = [item | item["additionalData"] for item in items(control)]
-    return [tuple(item.get(name) for name in ("eventCode", *names)) for item in flat]
-
-
-def reported(control):
-    """The type and modification of each row about a payment."""
-    control.payout()
-    return [(row["Type"], row["Modification Reference"]) for row in rows(control.report()) if row["Psp Reference"]]
-
-
-def moved(control):
-    return [(movement.kind, movement.amount) for movement in control.movements()]
-
-
-def rows(text):
-    return list(csv.DictReader(text.splitlines()))
-
-
-def net(row):
-    return Decimal(row["Net Credit (NC)"] or 0) - Decimal(row["Net Debit (NC)"] or 0)
+    return new_account(simulator)
 
 
 def test_automatic_capture_is_announced_only_as_an_authorisation(control):
@@ -201,157 +135,6 @@ def test_received_payment_waits_for_its_webhook(control):
     assert (events(control), moved(control)) == ([("AUTHORISATION", "true")], [("capture", 2000)])
 
 
-def test_capture_can_fail_after_succeeding(control):
-    psp = paid(control, **MANUAL)
-    capture = modify(control, psp, "captures", reference="op_1", **euros(1500))
-    control.fail_capture(psp)
-
-    names = ("eventCode", "success", "pspReference", "originalReference", "merchantReference")
-    assert [tuple(item[name] for name in names) for item in items(control)] == [
-        (code, "true", capture, psp, "op_1") for code in ("CAPTURE", "CAPTURE_FAILED")
-    ]
-    assert moved(control) == [("capture", 1500), ("capture_failure", -1500)]
-
-
-@pytest.mark.parametrize(
-    ("payment", "what", "fields", "code"),
-    [
-        (MANUAL, "captures", euros(2001), "CAPTURE"),
-        (MANUAL, "captures", {"amount": {"value": 1, "currency": "USD"}}, "CAPTURE"),
-        (MANUAL, "refunds", euros(2), "REFUND"),
-        ({}, "captures", euros(2000), "CAPTURE"),
-        ({}, "refunds", euros(2001), "REFUND"),
-        ({"token": "pm_card_createDispute"}, "refunds", euros(2), "REFUND"),
-        ({}, "refunds", euros(1), "REFUND"),
-        ({}, "cancels", {}, "CANCELLATION"),
-    ],
-)
-def test_forbidden_modification_is_received_and_then_refused(control, payment, what, fields, code):
-    psp = paid(control, **payment)
-    before = control.intent(psp)
-
-    modify(control, psp, what, **fields)
-
-    [item] = items(control)
-    assert (item["eventCode"], item["success"], item["merchantReference"]) == (code, "false", "pay_1")
-    assert item["reason"]
-    assert control.intent(psp) == before
-
-
-@pytest.mark.parametrize(
-    ("payment", "age", "success", "status"),
-    [
-        (MANUAL, 0, "true", "cancelled"),
-        ({"token": CHALLENGED}, 0, "false", "challenged"),
-        (MANUAL, DAY, "false", "authorised"),
-        ({}, 0, "false", "captured"),
-    ],
-)
-def test_technical_cancel_goes_by_our_reference(control, payment, age, success, status):
-    psp = paid(control, **payment)
-    control.advance(age)
-
-    modify(control, None, "cancels", paymentReference="pay_1", reference="op_1")
-    modify(control, None, "cancels", paymentReference="pay_2", reference="op_2")
-
-    assert told(control, "success", "merchantReference") == [
-        ("TECHNICAL_CANCEL", success, "pay_1"),
-        ("TECHNICAL_CANCEL", "false", "pay_2"),
-    ]
-    assert control.intent(psp)["status"] == status
-
-
-def test_cancelled_hold_cannot_be_captured(control):
-    psp = paid(control, **MANUAL)
-    modify(control, psp, "cancels")
-    modify(control, psp, "captures", **euros(2000))
-
-    assert (events(control), moved(control)) == ([("CANCELLATION", "true"), ("CAPTURE", "false")], [])
-
-
-@pytest.mark.parametrize(
-    ("payment", "days", "code"), [(MANUAL, 28, "EXPIRE"), ({"token": CHALLENGED}, 0.5, "OFFER_CLOSED")]
-)
-def test_holds_and_challenges_lapse(control, payment, days, code):
-    paid(control, **payment)
-    control.advance(days * DAY - 60)
-    assert events(control) == []
-    control.advance(60)
-    assert events(control) == [(code, "true")]
-
-
-@pytest.mark.parametrize(
-    ("command", "code"), [("fail_refund", "REFUND_FAILED"), ("reverse_refund", "REFUNDED_REVERSED")]
-)
-def test_refund_can_come_back_and_be_made_again(control, command, code):
-    psp = paid(control)
-    getattr(control, command)(modify(control, psp, "refunds", **euros(2000)))
-    control.dashboard_refund(psp, 2000)
-
-    assert events(control) == [("REFUND", "true"), (code, "true"), ("REFUND", "true")]
-    assert moved(control)[1:] == [("refund", -2000), ("refund_failure", 2000), ("refund", -2000)]
-
-
-def test_held_refund_is_silent_until_it_ends(control):
-    psp = paid(control)
-    control.hold_refunds()
-    for reference in ("op_1", "op_2"):
-        modify(control, psp, "refunds", reference=reference, **euros(700))
-    assert events(control) == []
-
-    control.fail_refund("op_1")
-    control.finish_refund("op_2")
-
-    assert (events(control), moved(control)[1:]) == ([("REFUND", "false"), ("REFUND", "true")], [("refund", -700)])
-
-
-@pytest.mark.parametrize("same_reference", [True, False])
-@pytest.mark.parametrize("payment", [MANUAL, {}], ids=["manual", "automatic"])
-def test_failed_capture_can_be_made_again(control, payment, same_reference):
-    psp = paid(control, **payment)
-    if payment:
-        control.dashboard_capture(psp)
-    with pytest.raises(ControlError):
-        control.recapture(psp)
-    items(control)
-    control.fail_capture(psp, "Acquirer error")
-    control.recapture(psp, same_reference)
-
-    failed, again = told(control, "success", "reason", "originalReference", "pspReference")
-    assert failed[:4] == ("CAPTURE_FAILED", "true", "Acquirer error", psp)
-    assert again[:4] == ("CAPTURE", "true", "Transaction Recaptured", psp)
-    assert (failed[4] == again[4]) is same_reference
-    assert moved(control) == [("capture", 2000), ("capture_failure", -2000), ("capture", 2000)]
-    assert reported(control)[1:] == [("CaptureFailed", failed[4]), ("Settled", again[4])]
-
-
-@pytest.mark.parametrize("announce", ["same_reference", "new_reference", "report_only"])
-def test_failed_refund_is_paid_after_all_even_if_it_was_made_again(control, announce):
-    psp = paid(control)
-    first = modify(control, psp, "refunds", reference="op_1", **euros(2000))
-    control.fail_refund(first)
-    control.dashboard_refund(psp, 2000)
-    items(control)
-
-    repaired = control.repair_refund(first, announce)
-
-    event = ("REFUND", "true", repaired, "op_1", "Transaction Re-refunded")
-    heard = told(control, "success", "pspReference", "merchantReference", "reason")
-    assert heard == ([] if announce == "report_only" else [event])
-    assert (repaired != first) is (announce == "new_reference")
-    assert (sum(amount for _, amount in moved(control)), reported(control)[-1]) == (-2000, ("Refunded", repaired))
-    with pytest.raises(ControlError):
-        control.repair_refund(first, announce)
-
-
-def test_reversed_refund_is_never_repaired(control):
-    refund = control.dashboard_refund(paid(control), 500)
-    control.reverse_refund(refund)
-
-    with pytest.raises(ControlError, match="REFUND_FAILED"):
-        control.repair_refund(refund)
-
-
 @pytest.mark.parametrize(
     ("payment", "status"), [({}, "captured"), (MANUAL, "authorised"), ({"token": "pm_card_chargeDeclined"}, "captured")]
 )
@@ -389,82 +172,6 @@ def test_refusal_can_come_without_a_reference_or_a_webhook(control):
     reply = pay(control, "pm_sandbox_refusedUnnamed").json()
 
     assert (reply["resultCode"], "pspReference" in reply, events(control)) == ("Refused", False, [])
-
-
-def test_rest_of_a_partial_capture_expires_with_the_whole_amount(control):
-    psp = paid(control, **MANUAL)
-    control.dashboard_capture(psp, 1200)
-    control.lapse_hold(psp)
-
-    assert told(control, "amount") == [("CAPTURE", euros(1200)["amount"]), ("EXPIRE", euros(2000)["amount"])]
-    assert (control.intent(psp)["status"], moved(control)) == ("captured", [("capture", 1200)])
-
-
-def test_staff_can_cancel_a_hold(control):
-    psp = paid(control, **MANUAL)
-    control.dashboard_cancel(psp)
-
-    assert told(control, "originalReference", "merchantReference") == [("CANCELLATION", psp, "pay_1")]
-    with pytest.raises(ControlError, match="cancelled"):
-        control.dashboard_capture(psp)
-
-
-@pytest.mark.parametrize(("payment", "action", "money"), [(MANUAL, "cancel", []), ({}, "refund", [2000, -2000])])
-def test_reversal_cancels_or_refunds(control, payment, action, money):
-    reference = control.dashboard_reversal(paid(control, **payment))
-
-    assert told(control, "pspReference", "modification.action") == [("CANCEL_OR_REFUND", reference, action)]
-    assert [amount for _, amount in moved(control)] == money
-
-
-@pytest.mark.parametrize("original_reference", [True, False])
-def test_chargeback_events_name_the_dispute_unless_the_account_says_otherwise(control, original_reference):
-    control.configure(original_reference=original_reference)
-    psp = paid(control)
-    dispute = control.open_dispute(psp)
-    with pytest.raises(ControlError):
-        control.second_chargeback(dispute)
-    control.close_dispute(dispute, won=True)
-    control.dispute_event(dispute, "PREARBITRATION_LOST")
-    control.second_chargeback(dispute)
-
-    names = (dispute, psp) if original_reference else (psp, None)
-    assert told(control, "disputeStatus", "pspReference", "originalReference") == [
-        ("NOTIFICATION_OF_CHARGEBACK", "Undefended", dispute, psp),
-        ("CHARGEBACK", "Undefended", dispute, psp),
-        ("CHARGEBACK_REVERSED", "Pending", *names),
-        ("ISSUER_RESPONSE_TIMEFRAME_EXPIRED", "Won", dispute, psp),
-        ("PREARBITRATION_LOST", "Lost", *names),
-        ("SECOND_CHARGEBACK", "Lost", *names),
-    ]
-    assert [(each.kind, each.amount, each.reference) for each in control.movements()[1:]] == [
-        ("dispute", -2000, f"{dispute}:CHARGEBACK"),
-        ("dispute_reversal", 2000, f"{dispute}:CHARGEBACK_REVERSED"),
-        ("dispute", -2000, f"{dispute}:SECOND_CHARGEBACK"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("won", "code", "left"), [(True, "ISSUER_RESPONSE_TIMEFRAME_EXPIRED", 0), (False, "SECOND_CHARGEBACK", -2200)]
-)
-def test_reversed_chargeback_can_go_either_way_in_its_own_currency(control, won, code, left):
-    dispute = control.open_dispute(paid(control), 2200, currency="USD")
-    items(control)
-    control.reverse_chargeback(dispute)
-    assert told(control, "disputeStatus") == [("CHARGEBACK_REVERSED", "Pending")]
-
-    control.close_dispute(dispute, won)
-
-    assert told(control, "amount") == [(code, {"value": 2200, "currency": "USD"})]
-    assert sum(each.amount for each in control.movements() if each.currency == "USD") == left
-
-
-@pytest.mark.parametrize(("code", "status"), [("CHARGEBACK", None), ("REFUND", None), ("PREARBITRATION_WON", "Lost")])
-def test_dispute_event_sends_only_what_adyen_could_without_moving_money(control, code, status):
-    dispute = control.open_dispute(paid(control))
-
-    with pytest.raises(ControlError):
-        control.dispute_event(dispute, code, status)
 
 
 @pytest.mark.parametrize(
@@ -549,64 +256,6 @@ def test_modification_reply_can_be_tampered_with(control):
     control.tamper("refund", pspReference="OTHER")
 
     assert modify(control, psp, "refunds", **euros(1)) == "OTHER"
-
-
-def test_each_batch_closes_at_zero(control):
-    psp = paid(control)
-    control.account_fee(12, "EUR")
-    assert (rows(control.report()), control.payout()) == ([], {"EUR": 1900})
-    refund = modify(control, psp, "refunds", reference="op_1", **euros(520))
-    assert control.payout() == {}
-    control.advance(DAY)
-    control.balance_line("ReserveAdjustment", 1000, "EUR")
-    control.payout()
-
-    found = rows(control.report())
-
-    assert [(row["Batch Number"], row["Type"], str(net(row))) for row in found] == [
-        ("1", "Settled", "19.12"),
-        ("1", "Fee", "-0.12"),
-        ("1", "MerchantPayout", "-19"),
-        ("2", "Refunded", "-5.2"),
-        ("2", "Balancetransfer", "5.2"),
-        ("3", "Balancetransfer", "-5.2"),
-        ("3", "ReserveAdjustment", "10"),
-        ("3", "MerchantPayout", "-4.8"),
-    ]
-    names = ("Psp Reference", "Merchant Reference", "Modification Reference", "Modification Merchant Reference")
-    assert [found[3][name] for name in names] == [psp, "pay_1", refund, "op_1"]
-    assert rows(control.report(first=time.time() + 60)) == found[5:]
-
-
-@pytest.mark.parametrize(
-    ("currency", "value", "gross", "rate"),
-    [("CLP", 100_000, "1000", "0.01"), ("IDR", 1000, "1000", "0.01"), ("KWD", 2500, "2.5", "4")],
-)
-def test_report_has_gross_in_the_shoppers_currency(control, currency, value, gross, rate):
-    control.settle_in("EUR", {currency: rate})
-    pay(control, amount={"value": value, "currency": currency})
-    control.payout()
-
-    row = rows(control.report())[0]
-
-    assert (row["Gross Currency"], row["Gross Credit (GC)"], row["Exchange Rate"]) == (currency, gross, rate)
-    assert (row["Net Currency"], row["Net Credit (NC)"], row["Commission (NC)"]) == ("EUR", "9.41", "0.59")
-    assert moved(control) == [("capture", value)]
-
-
-def test_report_is_served_only_to_its_account(control):
-    paid(control)
-    control.payout()
-    other = Control(control.url, f"{control.api_key}_other")
-    other.payout()
-    [item] = items(control)
-
-    mine, *others = (
-        requests.get(item["reason"], headers={"X-API-Key": key}) for key in (control.api_key, other.api_key, None)
-    )
-
-    assert (item["eventCode"], item["merchantAccountCode"], mine.text) == ("REPORT_AVAILABLE", "Shop", control.report())
-    assert [reply.status_code for reply in others] == [404, 401]
 
 
 def test_state_survives_a_restart(tmp_path):

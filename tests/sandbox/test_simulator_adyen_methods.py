@@ -1,7 +1,6 @@
 """The simulator's Adyen side for new shoppers: the form, stored methods, iDEAL and SEPA debit."""
 
 import json
-import uuid
 from datetime import datetime
 from urllib.parse import parse_qs, urlsplit
 
@@ -10,7 +9,7 @@ import requests
 from Adyen.util import is_valid_hmac_payload
 
 from payonce.sandbox.simulator import Control, ControlError, Simulator
-from tests.sandbox.test_simulator_adyen import (
+from tests.sandbox.adyen_calls import (
     CHALLENGED,
     DAY,
     MANUAL,
@@ -21,6 +20,7 @@ from tests.sandbox.test_simulator_adyen import (
     items,
     modify,
     moved,
+    new_account,
     paid,
     pay,
     post,
@@ -46,9 +46,7 @@ THREE_D_SECURE = {
 
 @pytest.fixture
 def control(simulator):
-    control = Control(simulator.url, f"adyen_test_{uuid.uuid4().hex}")
-    control.webhooks(None, SECRET, hold=True)
-    return control
+    return new_account(simulator)
 
 
 def submit(control, token="pm_card_visa", **fields):
